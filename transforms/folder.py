@@ -1,19 +1,22 @@
 """The steps that work on the output folder as a whole, before and after the rows."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import apache_beam as beam
 
+from threadshift.files.source import Task
 from threadshift.files.storage import is_remote
 from threadshift.job import Job
 from threadshift.state import plan, work
 from threadshift.state.commit import commit, write_bucket
 from threadshift.state.folder import Folder
-from threadshift.state.ledger import Entry, row_count, saved_stats
+from threadshift.state.ledger import row_count, saved_stats
 from threadshift.state.update import update_ledger
 from threadshift.telemetry.buckets import buckets_for
 from transforms.stats import GroupStats, Request
 from transforms.step import Step
+from transforms.write import Written
 
 
 class ListInputs(Step[Job]):
@@ -32,9 +35,14 @@ class PlanTasks(Step[Job]):
             plans
             | "Files" >> beam.FlatMap(work.file_groups, self.options)
             | "SpreadFiles" >> beam.Reshuffle()
-            | "Segments" >> beam.FlatMap(work.tasks, self.options)
+            | "Segments" >> beam.FlatMap(_tasks, self.options).with_output_types(Any)
             | "SpreadTasks" >> beam.Reshuffle()
         )
+
+
+def _tasks(group: work.FileGroup, job: Job) -> Iterable[Task | work.FileGroup]:
+    """Small files are probed by the worker that converts them, which then reads each only once."""
+    return [group] if group.is_small else work.tasks(group, job)
 
 
 class UpdateLedger(Step[Job]):
@@ -44,11 +52,10 @@ class UpdateLedger(Step[Job]):
         return gathered | "Update" >> beam.Map(_update_ledger, self.options).with_input_types(Any)
 
 
-def _update_ledger(gathered: list[plan.Plan | list[Entry]], job: Job) -> Request:
+def _update_ledger(gathered: list[plan.Plan | Written], job: Job) -> Request:
     (planned,) = (item for item in gathered if isinstance(item, plan.Plan))
-    receipts = update_ledger(
-        job, planned, [entry for item in gathered if isinstance(item, list) for entry in item]
-    ).receipts()
+    entries = [entry for item in gathered if isinstance(item, Written) for entry in item.entries]
+    receipts = update_ledger(job, planned, entries).receipts()
     return buckets_for(row_count(receipts)), saved_stats(receipts, Folder(job.output))
 
 

@@ -9,7 +9,7 @@ import apache_beam as beam
 from threadshift.files.reading import read_task
 from threadshift.files.source import Task
 from threadshift.job import Job
-from threadshift.state import failures
+from threadshift.state import failures, work
 from threadshift.steps.block import Block, unpack_block
 from threadshift.steps.options import OutputOptions
 from threadshift.tables.raw_block import RawBlock
@@ -17,9 +17,10 @@ from transforms import progress
 from transforms.step import Step, of_type
 
 
-def _read(task: Task, job: Job) -> Iterator[RawBlock]:
-    yield from read_task(task, partial(failures.record, job))
-    progress.add_bytes(sum(segments.size for segments in task))
+def _read(given: Task | work.FileGroup, job: Job) -> Iterator[RawBlock]:
+    for task in [given] if isinstance(given, Task) else work.tasks(given, job):
+        yield from read_task(task, partial(failures.record, job))
+        progress.add_bytes(sum(segments.size for segments in task.segments))
 
 
 class Read(Step[Job]):

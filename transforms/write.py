@@ -5,6 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
+from msgspec import Struct
 
 from threadshift.job import Job
 from threadshift.model.counts import total
@@ -21,6 +22,12 @@ class Pack(Step[OutputOptions]):
         return of_type(Packed, blocks | "Rows" >> beam.Map(pack, self.options))
 
 
+class Written(Struct):
+    """A task's receipts. Beam would pickle a plain list item by item, and there may be thousands."""
+
+    entries: list[Entry]
+
+
 class _Write(beam.DoFn):
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -28,18 +35,17 @@ class _Write(beam.DoFn):
     def start_bundle(self) -> None:
         self._writer = Writer(self._job)
 
-    def process(self, block: Packed) -> list[list[Entry]]:
+    def process(self, block: Packed) -> list[Written]:
         return _counted(self._writer.add(block))
 
     def finish_bundle(self) -> Iterator[Any]:
         yield from map(GlobalWindows.windowed_value, _counted(self._writer.flush()))
 
 
-def _counted(entries: list[Entry]) -> list[list[Entry]]:
-    """A task's receipts travel as one element, since there may be one for each of thousands of files."""
+def _counted(entries: list[Entry]) -> list[Written]:
     if entries:
         progress.add_rows(total(entry.receipts[0].counts for entry in entries))
-    return [entries] if entries else []
+    return [Written(entries)] if entries else []
 
 
 class Write(Step[Job]):

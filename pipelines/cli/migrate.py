@@ -136,8 +136,8 @@ def _first_usable(
     failures: list[Failure] = []
     for file in files:
         try:
-            if source := probe_for(job, file, stored, 0):
-                return source, failures
+            if probed := probe_for(job, file, stored, 0):
+                return probed.source, failures
         except JobError as error:
             failures.append(failure_of(job, file.path, error))
     return None, failures

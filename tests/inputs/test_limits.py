@@ -25,7 +25,7 @@ from threadshift.tables.columns import InputOptions
 
 
 def blocks_of(path):
-    source = probe(list_inputs([str(path)]).files[0], InputOptions(), "auto", Sizes(), 1)
+    source = probe(list_inputs([str(path)]).files[0], InputOptions(), "auto", Sizes(), 1).source
     return (raw_block for segments in segments_of(source) for raw_block in read_segments(segments))
 
 

@@ -45,7 +45,7 @@ def test_each_row_is_read_once_in_order(form, tmp_path):
     (file,) = list_inputs([str(FORMS[form](tmp_path / "in"))]).files
     first_line = len(TEXT.encode().splitlines(keepends=True)[0])
     for sizes in (Sizes(1, first_line), Sizes(700, 5000), Sizes(9000, 4000)):
-        source = probe(file, InputOptions(), "auto", sizes, 1)
+        source = probe(file, InputOptions(), "auto", sizes, 1).source
         alone = placed_rows(source, 1)
         assert [row_id for _, _, row_id in alone] == [row["id"] for row in ROWS]
         assert alone[-1][0] > 0

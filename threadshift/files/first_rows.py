@@ -16,11 +16,12 @@ from threadshift.tables.unpack import survey
 _OFTEN_NULL = ("parent_id", "updated_at", "attachments", "metadata", "external_id", "parent_external_id")
 
 
-def with_hints(source: Source, first: RawBlock) -> Source:
-    """The source with what its first block says about the rest."""
+def with_hints(source: Source, first: RawBlock) -> tuple[Source, RawBlock]:
+    """The source and its first block, with what that says about the rest."""
     hints, shape, found = survey(first)
     _check_messages(source, _keys(source), shape, found)
-    return replace(source, layout=replace(source.layout, hints=hints))
+    first = replace(first, hints=hints, unpacked=shape if len(shape.rows) == len(first.lines) else None)
+    return replace(source, layout=replace(source.layout, hints=hints)), first
 
 
 def _keys(source: Source) -> tuple[str, ...]:

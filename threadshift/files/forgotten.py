@@ -35,13 +35,15 @@ _NAMED_BY_PLACE = re.compile(r"(?=/).*/[0-9]+(?:/|$)")  # Such a chat must not m
 _GONE = object()
 
 
-def thread_of_damaged(row: bytes, overrides: Overrides) -> str | None:
+def thread_of_damaged(row: bytes, overrides: Overrides, source: str | None) -> str | None:
+    """A row that names no thread belongs to its `source`, since a file with no thread column is one."""
     cells: dict[str, str] = {}
     for cell, _ in zip(_CELL.finditer(row), range(_CELLS_LOOKED_AT), strict=False):
         cells.setdefault(cell[1].decode(), (cell[2] or cell[3]).decode(errors="replace"))
     names = resolve(tuple(cells), overrides)
     holds_thread = b'"messages' in row or "messages" in dict(overrides)
-    return cells.get(names.get("thread_id") or (names.get("id", NO_COLUMN) if holds_thread else NO_COLUMN))
+    column = names.get("thread_id") or (names.get("id", NO_COLUMN) if holds_thread else NO_COLUMN)
+    return cells.get(column) or source
 
 
 def shape_of(raw_block: RawBlock) -> Shape:
@@ -62,10 +64,8 @@ def without_messages(
     by_row, sources = defaultdict(list), raw_block.origins().sources
     for index, thread_id in enumerate(shape.thread_ids):
         row = shape.row_of(index)
-        if thread_id is None and index in shape.errors:  # A file with no thread column is one thread.
-            by_row[row].append(
-                (thread_of_damaged(shape.original(index), overrides) or sources[row]) in threads
-            )
+        if thread_id is None and index in shape.errors:
+            by_row[row].append(thread_of_damaged(shape.original(index), overrides, sources[row]) in threads)
         else:
             by_row[row].append(is_gone(index))
     kept, mixed = [], {}
@@ -81,7 +81,9 @@ def without_messages(
         left = replace(
             left, document=_document_of(replace(left.document, lines=left.lines), kept, threads, overrides)
         )
-    return left if left is raw_block and len(kept) == len(row_ids) else _with_rows(left, kept)
+    if left is raw_block and len(kept) == len(row_ids):
+        return raw_block
+    return _with_rows(replace(left, unpacked=None), kept)
 
 
 def _without_items(raw_block: RawBlock, shape: Shape, mixed: dict[int, list[bool]]) -> RawBlock:

@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from msgspec.structs import replace
 
 from threadshift.files import csv_form
+from threadshift.files.checksum import Span, checksum_of
 from threadshift.files.copy_text import has_doubled_backslashes, undouble
 from threadshift.files.document_form import cut_document, read_whole
 from threadshift.files.first_rows import check_columns, with_hints
@@ -44,23 +45,29 @@ _OTHER_FORMS = {
 }
 
 
+class Probed(NamedTuple):
+    source: Source
+    whole: RawBlock | None = None  # A small document's only block, so that it need not be read again.
+
+
 def probe(
     file: InputFile, input_options: InputOptions, backslashes: Backslashes, sizes: Sizes, run: int
-) -> Source | None:
+) -> Probed | None:
     """None if the file has no rows. Raises UsageError if it cannot be migrated as asked."""
     with named_errors(file.path):
-        layout, document = _small_document(file, input_options, backslashes) or (
-            _layout(file.path, input_options, backslashes),
-            None,
-        )
+        small = _small_document(file, input_options, backslashes)
+        layout = small.layout if small else _layout(file.path, input_options, backslashes)
     if layout is None:
         return None
     source = Source(file, layout, input_options, sizes, run)
     if layout.dead_letters or not layout.keys:  # Each row answers for itself.
-        return source
+        return Probed(source)
     check_columns(source)
-    first = whole_block(document, Segments(source)) if document else _first_block(source)
-    return with_hints(source, first) if first else None
+    first = whole_block(small.document, Segments(source), small.span) if small else _first_block(source)
+    if first is None:
+        return None
+    source, first = with_hints(source, first)
+    return Probed(source, first if small else None)
 
 
 def _first_block(source: Source) -> RawBlock | None:
@@ -68,22 +75,28 @@ def _first_block(source: Source) -> RawBlock | None:
     return next((block for segments in segments_of(sampled) for block in read_segments(segments)), None)
 
 
+class _SmallDocument(NamedTuple):
+    layout: Layout
+    document: Document
+    span: Span
+
+
 def _small_document(
     file: InputFile, input_options: InputOptions, backslashes: Backslashes
-) -> tuple[Layout, Document] | None:
-    """Chat files come by the thousand, so one that is plainly a document is read only once here."""
-    if file.size > Sizes().block_bytes or not file.path.endswith(".json"):
+) -> _SmallDocument | None:
+    """Chat files come by the thousand, so one that is plainly a document is read only once."""
+    if file.size > Sizes().block_bytes or not file.path.endswith(".json") or backslashes == "doubled":
         return None
     data = store_for(file.path).read(file.path)
     try:
-        rawjson.decode_raw(data)
-    except (ValueError, RecursionError):
+        document = cut_document(data, input_options.columns, file.path)
+    except JobError:
         return None
-    document = cut_document(data, input_options.columns, file.path)
     # COPY writes tables, so the backslashes of a file that is one chat are not in doubt.
-    if document.tree is None or backslashes == "doubled" or not (document.thread_names or document.indent):
+    if document.tree is None or not (document.thread_names or document.indent):
         return None
-    return Layout("document", _keys_in(document.lines), is_whole=True), document
+    layout = Layout("document", _keys_in(document.lines), is_whole=True)
+    return _SmallDocument(layout, document, Span(0, len(data), checksum_of(data)))
 
 
 def _layout(path: str, input_options: InputOptions, backslashes: Backslashes) -> Layout | None:
@@ -221,6 +234,8 @@ def _has_same_shape(row: list[str], keys: list[str]) -> bool:
 
 
 def _keys_of(line: bytes) -> list[str]:
+    with suppress(ValueError, RecursionError):
+        return list(rawjson.decode_fields(line))
     with suppress(ValueError, RecursionError):
         return list(fields_of(rawjson.parse(line, "")[0]))
     return []

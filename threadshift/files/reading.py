@@ -8,7 +8,7 @@ from typing import BinaryIO, cast
 from msgspec.structs import replace
 
 from threadshift.files import parquet_form
-from threadshift.files.checksum import HashingReader
+from threadshift.files.checksum import HashingReader, Span
 from threadshift.files.copy_text import undouble
 from threadshift.files.csv_form import read_csv
 from threadshift.files.document_form import cut_document, in_blocks, read_whole
@@ -39,18 +39,23 @@ def segments_of(source: Source, readers: int = 1) -> list[Segments]:
     return [Segments(source, 0, size // readers, reader=reader, readers=readers) for reader in range(readers)]
 
 
-def _until_error(segments: Segments, on_error: OnError) -> Iterator[RawBlock]:
+def _until_error(
+    blocks: Iterator[RawBlock], segments: Segments, on_error: OnError | None
+) -> Iterator[RawBlock]:
     try:
-        yield from read_segments(segments)
+        yield from blocks
     except JobError as error:
+        if on_error is None:
+            raise
         on_error(segments, error)
 
 
 def read_task(task: Task, on_error: OnError | None = None) -> Iterator[RawBlock]:
     """Blocks are held back by one, so that each knows whether it ends its segment and its task."""
     previous = None
-    for segments in task:
-        for raw_block in _until_error(segments, on_error) if on_error else read_segments(segments):
+    for segments in task.segments:
+        blocks = read_segments(segments, task.wholes.get(segments.source.file.path))
+        for raw_block in _until_error(blocks, segments, on_error):
             if previous is not None:
                 before, place = previous.place, raw_block.place
                 if before.segments is segments and before.segment == place.segment:
@@ -64,26 +69,32 @@ def read_task(task: Task, on_error: OnError | None = None) -> Iterator[RawBlock]
         yield previous
 
 
-def read_segments(segments: Segments) -> Iterator[RawBlock]:
-    """A block may be empty, if all its rows are of forgotten threads."""
-    for raw_block in _stored_blocks(segments):
-        yield without_threads(raw_block, segments.forgotten) if segments.forgotten else raw_block
+def read_segments(segments: Segments, whole: RawBlock | None = None) -> Iterator[RawBlock]:
+    """`whole` is the file's one block, if it has been read. One with only forgotten threads comes empty."""
+    file = segments.source.file
+    with named_errors(file.path):
+        for raw_block in _placed(whole, segments) if whole else _stored_blocks(segments):
+            yield without_threads(raw_block, segments.forgotten) if segments.forgotten else raw_block
+        now = store_for(file.path).stat(file.path)
+    if now is None or (now.size, now.version) != (file.size, file.version):
+        raise JobError(
+            "changed while it was being read; run the command again once it is complete", file.path
+        )
+
+
+def _placed(whole: RawBlock, segments: Segments) -> Iterator[RawBlock]:
+    if segments.wants(0):
+        yield replace(whole, place=replace(whole.place, segments=segments))
 
 
 def _stored_blocks(segments: Segments) -> Iterator[RawBlock]:
-    source = segments.source
-    with named_errors(path := source.file.path):
-        if source.layout.form == "parquet":
-            yield from _parquet_blocks(segments)
-        else:
-            with open_text(path, source.layout.compression, source.layout.encoding) as file:
-                read = _line_blocks if source.layout.form == "lines" else _record_blocks
-                yield from (
-                    _prepared(raw_block, source) for raw_block in read(file, segments) if raw_block.lines
-                )
-        now = store_for(path).stat(path)
-    if now is None or (now.size, now.version) != (source.file.size, source.file.version):
-        raise JobError("changed while it was being read; run the command again once it is complete", path)
+    source, layout = segments.source, segments.source.layout
+    if layout.form == "parquet":
+        yield from _parquet_blocks(segments)
+        return
+    with open_text(source.file.path, layout.compression, layout.encoding) as file:
+        read = _line_blocks if layout.form == "lines" else _record_blocks
+        yield from (_prepared(raw_block, source) for raw_block in read(file, segments) if raw_block.lines)
 
 
 def _raw_block(segments: Segments, segment: int, position: int) -> RawBlock:
@@ -162,9 +173,7 @@ def _record_blocks(file: BinaryIO, segments: Segments) -> Iterator[RawBlock]:
         data = undouble(data) if layout.doubled_backslashes else data
         document = cut_document(data, source.input_options.columns, path, layout.is_whole)
         if document.tree is not None:
-            whole = whole_block(document, segments)
-            whole.place.span = hashed and hashed.span()
-            yield from [whole] if segments.wants(0) else ()
+            yield from _placed(whole_block(document, segments, hashed.span() if hashed else None), segments)
             return
         blocks = in_blocks(document.lines, block_bytes)
     for lines, errors in blocks:
@@ -174,15 +183,11 @@ def _record_blocks(file: BinaryIO, segments: Segments) -> Iterator[RawBlock]:
         row, size = row + len(lines), size + sum(map(len, lines))
 
 
-def whole_block(document: Document, segments: Segments) -> RawBlock:
-    chat_id = segments.source.file.chat_id
-    return replace(
-        _raw_block(segments, 0, 0),
-        lines=document.lines,
-        positions=range(len(document.lines)),
-        thread_names=thread_ids_of(document, chat_id),
-        document=document,
-    )
+def whole_block(document: Document, segments: Segments, span: Span | None) -> RawBlock:
+    whole = _raw_block(segments, 0, 0)
+    whole.lines, whole.positions, whole.document = document.lines, range(len(document.lines)), document
+    whole.thread_names, whole.place.span = thread_ids_of(document, segments.source.file.chat_id), span
+    return whole
 
 
 def _prepared(raw_block: RawBlock, source: Source) -> RawBlock:

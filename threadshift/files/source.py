@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from threadshift.files.checksum import Span
 from threadshift.files.storage import FileInfo
 from threadshift.tables.columns import InputOptions
-from threadshift.tables.raw_block import Hints
+from threadshift.tables.raw_block import Hints, RawBlock
 
 Backslashes = Literal["auto", "literal", "doubled"]
 
@@ -90,8 +90,11 @@ class Segments(Struct):
         return segment % self.readers == self.reader and segment not in self.done
 
 
-# Segments that a worker takes together, so that small files share their fixed costs.
-Task = list[Segments]
+class Task(Struct):
+    """Segments that a worker takes together, so that small files share their fixed costs."""
+
+    segments: list[Segments]
+    wholes: dict[str, RawBlock] = field(default_factory=dict)  # By path: files that the probe has read.
 
 
 class BlockPlace(Struct):

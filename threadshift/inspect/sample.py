@@ -44,7 +44,7 @@ def choose(
         probe(file, input_options, backslashes, Sizes(), 0)
         for file in (files if is_whole else _spread(files, _MAX_FILES))
     )
-    sources = list(filter(None, probed))
+    sources = [each.source for each in probed if each]
     if is_whole:
         buckets = bucket_count(sum(file.size for file in files))
         return Sample(

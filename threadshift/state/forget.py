@@ -137,11 +137,9 @@ class _Changes:
     def _is_gone(self, line: bytes, letter: DeadLetter | None) -> bool:
         overrides = self._ledger.settings.input_options.columns
         if letter is None:
-            return thread_of_damaged(line, overrides) in self._threads
-        # A file with no thread column is one thread.
-        return (
-            letter.thread_id or thread_of_damaged(row_of(letter), overrides) or letter.source
-        ) in self._threads
+            return thread_of_damaged(line, overrides, None) in self._threads
+        thread_id = letter.thread_id or thread_of_damaged(row_of(letter), overrides, letter.source)
+        return thread_id in self._threads
 
     def _erase_letters(self, receipt: Receipt, kind: str) -> None:
         data = self._folder.read(receipt.files[kind].path)

@@ -198,9 +198,10 @@ def _carried_over(job: Job, plan: Plan) -> list[Entry]:
         whole = [receipt for receipt in old.receipts if receipt.segment < old.receipts[-1].segment]
         if whole and len(old.spans) > 1 and item.file.size > old.source.file.size:
             with suppress(JobError):  # The run reports it.
-                new = probe(
+                probed = probe(
                     item.file, job.settings.input_options, job.backslashes, job.sizes, plan.ledger.run + 1
                 )
+                new = probed and probed.source
                 if new and replace(new, file=old.source.file, run=old.source.run) == old.source:
                     carried.append(Entry(new, whole))
     return carried

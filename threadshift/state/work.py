@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from threadshift.conversion.thread import placeholder
 from threadshift.files.listing import in_batches
-from threadshift.files.probe import probe
+from threadshift.files.probe import Probed, probe
 from threadshift.files.reading import segments_of
-from threadshift.files.source import InputFile, Segments, Source, Task
+from threadshift.files.source import InputFile, Task
 from threadshift.job import Job, Settings
 from threadshift.model.errors import JobError, UsageError
 from threadshift.model.rawjson import NULL, decode_fields, encode
@@ -29,6 +29,7 @@ class FileGroup(Struct):
     run: int
     buckets: int
     forgotten: frozenset[str]
+    is_small: bool  # Whether each file is one block, which is not worth passing to another worker.
 
 
 def file_groups(plan: Plan, job: Job) -> Iterator[FileGroup]:
@@ -36,30 +37,28 @@ def file_groups(plan: Plan, job: Job) -> Iterator[FileGroup]:
     for entry in plan.finished:
         done[entry.source.file.path].update(receipt.segment for receipt in entry.receipts)
     ledger, buckets = plan.ledger, bucket_count(sum(file.size for file in plan.files))
-    for files in in_batches(plan.files, lambda file: file.size, job.sizes.segment_bytes):
-        with_done = [(file, frozenset(done[file.path])) for file in files]
-        yield FileGroup(
-            files=with_done,
-            input_options=ledger.settings.input_options,
-            run=ledger.run + 1,
-            buckets=buckets,
-            forgotten=ledger.forgotten,
-        )
+    for is_small in (False, True):  # The long tasks come first, so that workers finish together.
+        alike = (file for file in plan.files if (file.size <= job.sizes.block_bytes) == is_small)
+        for files in in_batches(alike, lambda file: file.size, job.sizes.segment_bytes):
+            yield FileGroup(
+                files=[(file, frozenset(done[file.path])) for file in files],
+                input_options=ledger.settings.input_options,
+                run=ledger.run + 1,
+                buckets=buckets,
+                forgotten=ledger.forgotten,
+                is_small=is_small,
+            )
 
 
-def probe_for(job: Job, file: InputFile, stored: InputOptions, run: int) -> Source | None:
+def probe_for(job: Job, file: InputFile, stored: InputOptions, run: int) -> Probed | None:
     """Dead letters may be replayed with other --from and --column flags. Nothing else may."""
-    source = probe(file, job.settings.input_options, job.backslashes, job.sizes, run)
-    if source is None:
+    asked = job.settings.input_options
+    if (probed := probe(file, asked, job.backslashes, job.sizes, run)) is None:
         return None
+    source = probed.source
     if source.layout.dead_letters:
-        asked = job.settings.input_options
-        return replace(
-            source,
-            input_options=InputOptions(
-                asked.source_format or stored.source_format, asked.columns or stored.columns
-            ),
-        )
+        options = InputOptions(asked.source_format or stored.source_format, asked.columns or stored.columns)
+        return Probed(replace(source, input_options=options))
     check_input_options(job, stored)
     if source.layout.is_whole and (job.settings.shape, job.settings.output_format) == ("same", "parquet"):
         raise UsageError("is a JSON document, which cannot come back as Parquet; add --shape rows", file.path)
@@ -72,7 +71,7 @@ def probe_for(job: Job, file: InputFile, stored: InputOptions, run: int) -> Sour
         raise UsageError(
             f"spreads messages over role and parts columns, which cannot hold {job.settings.to}", file.path
         )
-    return source
+    return probed
 
 
 def _has_parts(settings: Settings) -> bool:
@@ -80,23 +79,25 @@ def _has_parts(settings: Settings) -> bool:
 
 
 def tasks(group: FileGroup, job: Job) -> Iterator[Task]:
-    small: list[Segments] = []
+    shared = Task([])
     for file, done in group.files:
         try:
-            source = probe_for(job, file, group.input_options, group.run)
-            whole = segments_of(source, job.readers) if source else []
+            if (probed := probe_for(job, file, group.input_options, group.run)) is None:
+                continue
+            left = [
+                replace(segments, done=done, buckets=group.buckets, forgotten=group.forgotten)
+                for segments in segments_of(probed.source, job.readers)
+            ]
         except JobError as error:
             note(job, failure_of(job, file.path, error))
             continue
-        left = [
-            replace(segments, done=done, buckets=group.buckets, forgotten=group.forgotten)
-            for segments in whole
-        ]
-        if source and source.layout.seekable_lines:
+        if probed.source.layout.seekable_lines:
             left = [segments for segments in left if segments.first_segment not in done]
         if len(left) == 1:
-            small += left
+            shared.segments += left
         else:
-            yield from ([segments] for segments in left)
-    if small:
-        yield small
+            yield from (Task([segments]) for segments in left)
+        if probed.whole and group.is_small:
+            shared.wholes[file.path] = probed.whole
+    if shared.segments:
+        yield shared

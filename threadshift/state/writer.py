@@ -11,6 +11,7 @@ from threadshift.files.parquet_form import parquet_layout
 from threadshift.files.source import BlockPlace, Source
 from threadshift.job import Job
 from threadshift.model.counts import Counts
+from threadshift.model.own_json import dumps
 from threadshift.model.rawjson import encode_lines
 from threadshift.state.folder import DOCUMENTS, RECEIPTS, STATS, Folder, OutputFile, entry_id, file_stem
 from threadshift.state.identity import head_of, whole_span
@@ -159,7 +160,7 @@ class Writer:
         entries = [entry for entry, _ in published]
         if not entries:
             return []
-        name = f"{entries[0].source.run:06}-{checksum_of(encode_entries(entries))[:12]}"
+        name = f"{entries[0].source.run:06}-{checksum_of(dumps(entries))[:12]}"
         for entry in entries:
             entry.receipts[0].stats = f"{STATS}/{name}.arrow"
         self._folder.write(f"{STATS}/{name}.arrow", serialise(stats.table()))

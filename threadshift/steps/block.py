@@ -33,4 +33,6 @@ class Block(Struct):
 
 def unpack_block(raw_block: RawBlock, shape: OutputShape = "same") -> Block:
     hints = raw_block.hints or survey(raw_block)[0]
+    if raw_block.unpacked and shape == "same":
+        return Block(raw_block, hints, raw_block.unpacked)
     return Block(raw_block, hints, unpack(raw_block, hints, shape))

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from threadshift.files.reading import OnError, read_task
-from threadshift.files.source import BlockPlace, Segments
+from threadshift.files.source import BlockPlace, Segments, Task
 from threadshift.files.storage import store_for
 from threadshift.steps.block import Block
 from threadshift.steps.options import OutputOptions
@@ -145,7 +145,7 @@ def read_again(arrived: Iterable[Parcel], on_error: OnError | None = None) -> It
             known = task.get(key := place.segments.key, replace(place.segments, only=frozenset()))
             task[key] = replace(known, only=(known.only or frozenset()) | {place.segment})
             slots[key, place.position] = number, numbers
-    for raw_block in read_task(list(task.values()), on_error):
+    for raw_block in read_task(Task(list(task.values())), on_error):
         if found := slots.pop((raw_block.place.segments.key, raw_block.place.position), None):
             number, numbers = found
             yield replace(raw_block, grouped=results_of(number).cut(numbers.start, numbers.stop))

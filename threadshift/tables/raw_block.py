@@ -56,6 +56,7 @@ class RawBlock(Struct):
     hints: Hints | None = None  # If None, the block's own first rows give them.
     thread_names: dict[int, str] = field(default_factory=dict)  # For rows that are chats and have no id.
     document: Any = None  # The `Document` that the rows were cut out of, if they go back into it.
+    unpacked: Any = None  # Its `Shape` under `--shape same`, if the survey has covered every row.
     grouped: Any = None  # The `Results` of rows that were converted with their threads.
     place: Any = None  # The `BlockPlace`: where the block lies in its file.
 

@@ -46,8 +46,8 @@ def read_rows(
     for name in names:
         try:
             found = folder.stat(name)
-            source = found and probe(InputFile(*astuple(found)), input_options, "literal", Sizes(), 0)
-            for segments in segments_of(source) if source else ():
+            probed = found and probe(InputFile(*astuple(found)), input_options, "literal", Sizes(), 0)
+            for segments in segments_of(probed.source) if probed else ():
                 for raw_block in read_segments(segments):
                     rows = rows_of(raw_block)
                     file = WrittenFile(name, column_types(raw_block, rows))
