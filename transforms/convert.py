@@ -1,7 +1,7 @@
 """Routes each block's messages by format tag, and converts each format in its own step."""
 
 import re
-from collections.abc import Iterator
+from functools import partial
 
 import apache_beam as beam
 
@@ -15,15 +15,15 @@ from transforms.step import Step, of_type
 
 class RouteByFormat(Step[OutputOptions]):
     def expand(self, blocks: beam.PCollection) -> beam.PCollection:
-        return of_type(Block, blocks | "Route" >> beam.Map(route, self.options.conversion))
+        return of_type(Block, blocks | "Route" >> beam.Map(partial(route, options=self.options.conversion)))
 
 
 class ConvertFormat(beam.DoFn):
     def __init__(self, tag: str, options: OutputOptions) -> None:
         self._tag, self._options = tag, options
 
-    def process(self, block: Block) -> Iterator[Block]:
-        yield convert_format(block, self._tag, self._options)
+    def process(self, block: Block) -> list[Block]:
+        return [convert_format(block, self._tag, self._options)]
 
 
 class ConvertFormats(Step[OutputOptions]):

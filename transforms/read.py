@@ -30,4 +30,6 @@ class Read(Step[Job]):
 
 class Unpack(Step[OutputOptions]):
     def expand(self, raw_blocks: beam.PCollection) -> beam.PCollection:
-        return of_type(Block, raw_blocks | "Messages" >> beam.Map(unpack_block, self.options.shape))
+        return of_type(
+            Block, raw_blocks | "Messages" >> beam.Map(partial(unpack_block, shape=self.options.shape))
+        )

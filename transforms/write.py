@@ -1,6 +1,7 @@
 """Packs converted messages into their rows again, and writes them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
@@ -19,7 +20,7 @@ from transforms.step import Step, of_type
 
 class Pack(Step[OutputOptions]):
     def expand(self, blocks: beam.PCollection) -> beam.PCollection:
-        return of_type(Packed, blocks | "Rows" >> beam.Map(pack, self.options))
+        return of_type(Packed, blocks | "Rows" >> beam.Map(partial(pack, options=self.options)))
 
 
 class Written(Struct):

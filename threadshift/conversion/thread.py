@@ -18,7 +18,7 @@ from threadshift.model.conversion import Conversion, Home
 from threadshift.model.errors import UsageError
 from threadshift.model.findings import Finding
 from threadshift.model.message import Message, Part
-from threadshift.model.rawjson import EMPTY_TEXT, decode_fields, raw, too_deep_error
+from threadshift.model.rawjson import EMPTY_TEXT, decode_fields, encode, too_deep_error
 
 _WRITERS = {tag: known.write for tag, known in FORMATS.items() if known.write}
 _FOLDING = frozenset(tag for tag, known in FORMATS.items() if known.folds)
@@ -108,7 +108,7 @@ def _write_thread(thread: list[Conversion], to: str) -> None:
             if not message.parts and message.role != "assistant":
                 message.parts, conversion.changed = [Part("text", EMPTY_TEXT)], True
                 conversion.note(Finding.EMPTY_MESSAGE)
-            if home := conversion.home:
+            if (home := conversion.home) and (conversion.unmapped or conversion.extra):
                 _place_time(message, conversion)
             if set_aside := conversion.unmapped:
                 conversion.store_unmapped(message)
@@ -142,15 +142,14 @@ def _place_time(message: Message, conversion: Conversion) -> None:
 
 def with_id(content: Any, conversion: Conversion) -> Any:
     """A message in an array carries its own id."""
-    message_id = raw(conversion.row_id)
+    if type(content) is Raw and conversion.has_row_id:
+        return content
+    message_id = Raw(encode(conversion.row_id))
     if type(content) is Message:
         content.id = message_id
         return content
-    if type(content) is Raw:
-        if conversion.has_row_id():
-            return content
-        content = decode_fields(content)
-    return {"id": message_id} | content | {"id": message_id}
+    fields = decode_fields(content) if type(content) is Raw else content
+    return {"id": message_id} | fields | {"id": message_id}
 
 
 def placeholder(content: Raw, reason: str, options: ConvertOptions) -> Any:

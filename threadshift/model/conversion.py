@@ -89,6 +89,7 @@ class Conversion(Struct, gc=False):
     extra: Fields | None = None  # Top-level keys that stay. Not None once any part may be an OpenPart.
     opened: dict[str, Fields] | None = None
     own_id: Raw = ABSENT
+    has_row_id: bool = False  # Whether `own_id` is its row's.
     results: Sequence[ToolResult] = ()
     # Calls with the pointers to their ids, if a repeated id must wait to be renamed until results are joined.
     calls: Sequence[tuple[Part, str]] = ()
@@ -149,15 +150,13 @@ class Conversion(Struct, gc=False):
 
     def keep_own_id(self, own_id: Raw, pointer: str = "/id") -> None:
         self.own_id = own_id
-        if self.has_row_id():
+        self.has_row_id = self.row_id is not None and text_of(own_id) == str(self.row_id)
+        if self.has_row_id:
             self.changed |= self.home is not Home.ARRAY
             return
         self.changed = True
         if own_id not in (NULL, EMPTY_TEXT) and bytes(own_id).decode() != str(self.row_id):
             self.keep(pointer, own_id)
-
-    def has_row_id(self) -> bool:
-        return self.row_id is not None and text_of(self.own_id) == str(self.row_id)
 
     def unreadable_part(self, pointer: str) -> list[Part]:
         self.is_irregular = True

@@ -96,7 +96,7 @@ def same_value(left: Raw, right: Raw) -> bool:
 
 
 def too_deep(text: bytes) -> bool:
-    if text.count(b"{") + text.count(b"[") <= MAX_DEPTH:
+    if len(text) <= MAX_DEPTH or text.count(b"{") + text.count(b"[") <= MAX_DEPTH:
         return False
     brackets = _STRING.sub(b"", text).translate(None, _NOT_BRACKETS)
     return any(depth > MAX_DEPTH for depth in accumulate(1 if b in b"[{" else -1 for b in brackets))

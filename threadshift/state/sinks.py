@@ -16,18 +16,21 @@ from threadshift.tables.shapes.expansion import column_types
 from threadshift.telemetry.json_lines import json_lines
 
 _ROWS_PER_BATCH = 4096
+_WRITE_OUT_BYTES = 4 << 20  # Pages that are used again cost far less than fresh ones.
 
 
 class LinesSink:
     def __init__(self, folder: Folder) -> None:
-        self._folder, self._rows = folder, 0
+        self._folder, self._rows, self._held = folder, 0, 0
         self._staged: IO[bytes] | None = None
 
     def add(self, data: bytes, rows: int) -> None:
         if rows:
             self._staged = self._staged or self._folder.stage()
-            self._staged.write(data)
-            self._rows += rows
+            self._rows, self._held = self._rows + rows, self._held + self._staged.write(data)
+            if self._held >= _WRITE_OUT_BYTES:
+                self._folder.store.write_out(self._staged)
+                self._held = 0
 
     def publish(self, stem: str) -> OutputFile | None:
         return self._folder.publish(self._staged, f"{stem}.jsonl", self._rows) if self._staged else None

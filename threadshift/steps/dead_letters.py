@@ -1,9 +1,9 @@
 """The record of a row that is not in `messages/`: a dead letter, or a row that was folded into another."""
 
 from base64 import b64decode, b64encode
-from bisect import bisect_left
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
@@ -39,6 +39,7 @@ def _row_checksum(row: bytes) -> str:
     return checksum_of(row)[:16]
 
 
+@lru_cache(maxsize=16)
 def _source_checksum(source: str | None) -> str:
     return checksum_of((source or "").encode())[:8]
 
@@ -46,11 +47,9 @@ def _source_checksum(source: str | None) -> str:
 def _key(block: Block, index: int, origins: Origins, row: bytes) -> str:
     """The position, the place among the messages of its row, and checksums of the source and the text."""
     source, position = block.origin(index, origins)
-    row_index = block.shape.row_of(index)
-    is_first = not index or block.shape.row_of(index - 1) != row_index
-    ordinal = 0 if is_first else index - bisect_left(range(index), row_index, key=block.shape.row_of)
+    ordinal = block.shape.place_in_row(index)
     if (replayed := block.raw_block.replayed) and not ordinal:  # A row that fails again is the same letter.
-        return replayed[row_index].letter or ""
+        return replayed[block.shape.row_of(index)].letter or ""
     return f"{position}-{ordinal}-{_source_checksum(source)}-{_row_checksum(row)}"
 
 

@@ -1,7 +1,6 @@
 """What became of each message of a block, as columns."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
 from typing import Any
 
 from msgspec import Struct, field
@@ -37,7 +36,7 @@ class Results(Struct):
         return cls([None] * count, [None] * count, [None] * count, [None] * count)
 
     def copy(self) -> "Results":
-        return Results(*map(copy, astuple(self)))
+        return Results(*[column.copy() for column in astuple(self)])
 
     def record(self, indexes: Iterable[int], conversions: list[Conversion], options: OutputOptions) -> None:
         contents, roles, usages, traces = self.contents, self.roles, self.usages, self.traces

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from msgspec import UNSET, Raw, ValidationError
 
@@ -13,7 +13,7 @@ from threadshift.model import rawjson
 from threadshift.model.errors import Reason
 from threadshift.model.rawjson import NULL, QUOTE, Fields
 from threadshift.tables import arrow_json
-from threadshift.tables.columns import SPREAD_ROLES, Names, Overrides, other_columns, resolve
+from threadshift.tables.columns import HOLDERS, SPREAD_ROLES, Names, Overrides, other_columns, resolve
 from threadshift.tables.json_arrow import DOES_NOT_FIT, column_like
 from threadshift.tables.json_rows import first_bytes
 from threadshift.tables.limits import may_break_limits
@@ -167,7 +167,12 @@ class ArrowRows(Rows):
         return arrow_json.to_lines(self._readable(self._batch))
 
     def rewrite(self, kept: Sequence[int] | None, changes: Changes, as_lines: bool) -> bytes | pa.RecordBatch:
-        batch = _take(self._stored, kept)
+        # The column of messages is by far the largest, so it is not copied only to be replaced.
+        holders = [self.names[role] for role in changes.keys() & self.names.keys() & HOLDERS]
+        batch = self._stored
+        for holder in holders:
+            batch = _with_column(batch, holder, pa.nulls(len(batch)))
+        batch = _take(batch, kept)
         for role, values in changes.items():
             name, values = self.names.get(role), take(values, kept)
             if name is None and role == "metadata" and values.count(UNSET) < len(values):
@@ -189,8 +194,8 @@ def _take(batch: pa.RecordBatch, kept: Sequence[int] | None) -> pa.RecordBatch:
     """By slices, since Arrow cannot take rows from columns of every type."""
     if kept is None:
         return batch
-    runs = (list(run) for _, run in groupby(enumerate(kept), lambda pair: pair[1] - pair[0]))
-    return pa.concat_batches([batch.slice(run[0][1], len(run)) for run in runs] or [batch[:0]])
+    runs = np.split(kept, np.flatnonzero(np.diff(kept) != 1) + 1) if kept else ()
+    return pa.concat_batches([batch.slice(run[0], len(run)) for run in runs] or [batch[:0]])
 
 
 def _ids_like(values: list[Any], kind: pa.DataType) -> pa.Array:

@@ -68,6 +68,7 @@ class JsonRows(Rows):
         for index in self.errors:
             readable[index] = b""
         self._rows = decode_each(decode, readable, self._read_stray)
+        self._roles = set(self.names).union(*(names for _, names in self._strays.values()))
         self._columns = dict(
             zip(self._shape.__struct_fields__, zip(*map(astuple, self._rows), strict=True), strict=False)
         )
@@ -102,7 +103,7 @@ class JsonRows(Rows):
         return len(self._lines)
 
     def has(self, role: str) -> bool:
-        return role in self.names or any(role in names for _, names in self._strays.values())
+        return role in self._roles
 
     def names_of(self, index: int) -> Names:
         return self._strays[index][1] if index in self._strays else self.names

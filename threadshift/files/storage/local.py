@@ -53,16 +53,19 @@ class LocalStore(Store):
 
     def publish(self, staged: IO[bytes], path: str) -> int:
         size = staged.tell()
-        if size >= _EARLY_WRITEBACK_BYTES and sys.platform == "linux":
-            # This starts the write to disk without waiting for it, so that `sync` finds little left to do.
-            staged.flush()
-            os.posix_fadvise(staged.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        if size >= _EARLY_WRITEBACK_BYTES:  # So that `sync` finds little left to do.
+            self.write_out(staged)
         staged.close()
         _rename(staged.name, path)
         return size
 
     def move(self, source: str, path: str) -> None:
         _rename(source, path)
+
+    def write_out(self, staged: IO[bytes]) -> None:
+        if sys.platform == "linux":
+            staged.flush()
+            os.posix_fadvise(staged.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def flush(self, staged: IO[bytes]) -> None:
         staged.flush()

@@ -57,6 +57,9 @@ class Store(ABC):
             self.publish(staged, path)
         self.delete(source)
 
+    def write_out(self, staged: IO[bytes]) -> None:  # noqa: B027
+        """Start putting a staged file's bytes on disk, and free the memory of those that are there."""
+
     def flush(self, staged: IO[bytes]) -> None:  # noqa: B027
         """Put a staged file's bytes on disk, so that a power cut cannot publish less than all of them."""
 

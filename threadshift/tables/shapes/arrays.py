@@ -1,6 +1,5 @@
 """The ids and times of the bare messages in a thread's array."""
 
-from collections import Counter
 from typing import Any
 
 import msgspec
@@ -59,20 +58,24 @@ class Array:
 
     def _identify(self, messages: list[Raw], owner: str) -> None:
         """An id that we make says only where a message stood, so what it holds must tell it from others."""
-        seed, seen, taken = xxh3_64_intdigest(owner.encode()), Counter[int](), set()
-        for index, (head, message) in enumerate(zip(self._heads, messages, strict=True)):
-            own_id = head.id or (None if head.role else _nested_id(message))
-            if not own_id or own_id in taken:
+        seed, ids, prints, taken = xxh3_64_intdigest(owner.encode()), self.ids, self.fingerprints, set[str]()
+        seen: dict[int, int] = {}
+        unnamed = []
+        for index, message in enumerate(messages):
+            own_id = ids[index] or (None if self._heads[index].role else _nested_id(message))
+            if own_id and own_id not in taken:
+                ids[index] = own_id
+                taken.add(own_id)
+            else:
                 digest = xxh3_64_intdigest(message, seed)
-                seen[digest] += 1
-                self.fingerprints[index] = (digest >> 2) + seen[digest]
-            self.ids[index] = None if own_id in taken else own_id
-            taken.add(own_id)
-        for index in [index for index, own_id in enumerate(self.ids) if not own_id]:
+                uses = seen[digest] = seen.get(digest, 0) + 1
+                prints[index] = (digest >> 2) + uses
+                unnamed.append(index)
+        for index in unnamed:
             made = f"{owner}-{index}"
             while made in taken:  # An earlier migration made it, and the history has been trimmed since.
                 made += "-2"
-            self.ids[index] = made
+            ids[index] = made
 
     def times(self, thread_time: Any) -> list[Any]:
         """A message with no time of its own takes the one before it, and the first takes the thread's."""

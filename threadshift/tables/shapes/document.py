@@ -75,15 +75,17 @@ def as_thread_row(array: bytes, overrides: Overrides) -> bytes:
 
 def cut(value: Raw, text: bytes, overrides: Overrides, stored: Callable[[Raw], bytes]) -> Document | None:
     """None if `value` is a plain table, or holds no messages. `stored` gives a value's bytes, on one line."""
-    own = (
-        elements_of(items_of(value), overrides) if is_list(value) else element_of(fields_of(value), overrides)
-    )
+    items = items_of(value)
+    own = elements_of(items, overrides) if is_list(value) else element_of(fields_of(value), overrides)
     if own is Element.ROW:
         return None
     indent = _INDENT.match(text)
     document = Document(key=dict(overrides).get("messages", "messages"))
     document.indent, document.ending = indent[1] if indent else b"", b"\n" * text.endswith(b"\n")
-    document.tree = _Cutter(document, overrides, stored).cut(value, (), None, None)
+    cutter = _Cutter(document, overrides, stored)
+    document.tree = (
+        cutter.cut_list(value, items, own) if is_list(value) else cutter.cut(value, (), None, None)
+    )
     return document if document.lines else None
 
 
@@ -112,15 +114,28 @@ class _Cutter:
         if depth <= _MAX_DEPTH and is_list(value):
             items = decode_items(value)
             kind = elements_of(items, self._overrides, in_thread=owner is not None)
-            if kind is Element.THREAD or (kind is Element.ROW and self._holds_messages(items, path)):
-                return self._slot("list", list(map(self._stored, items)))
-            is_chat = kind is Element.MESSAGE and (not depth or any(map(_is_turn, items)))
-            if (element is None or depth <= element + 1) and (is_chat or not (items or depth)):
-                line = as_thread_row(self._stored(value), self._overrides)
-                return self._slot("array", [line], self._name(path, owner))
-            if kind is None:
-                within = depth + 1 if element is None else element
-                return [self.cut(item, (*path, str(n)), None, within) for n, item in enumerate(items)]
+            return self.cut_list(value, items, kind, path, owner, element)
+        return Raw(self._stored(value))
+
+    def cut_list(
+        self,
+        value: Raw,
+        items: list[Raw],
+        kind: Element | None,
+        path: tuple[str, ...] = (),
+        owner: str | None = None,
+        element: int | None = None,
+    ) -> Any:
+        depth = len(path)
+        if kind is Element.THREAD or (kind is Element.ROW and self._holds_messages(items, path)):
+            return self._slot("list", list(map(self._stored, items)))
+        is_chat = kind is Element.MESSAGE and (not depth or any(map(_is_turn, items)))
+        if (element is None or depth <= element + 1) and (is_chat or not (items or depth)):
+            line = as_thread_row(self._stored(value), self._overrides)
+            return self._slot("array", [line], self._name(path, owner))
+        if kind is None:
+            within = depth + 1 if element is None else element
+            return [self.cut(item, (*path, str(n)), None, within) for n, item in enumerate(items)]
         return Raw(self._stored(value))
 
     def _name(self, path: tuple[str, ...], owner: str | None) -> str:

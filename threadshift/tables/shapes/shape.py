@@ -39,12 +39,17 @@ class Shape(ABC):
     parents: Mapping[int, Any] = {}  # New parent ids, as their column holds them.
 
     def after_folding(self, folded: Container[int], parents: Mapping[int, Any]) -> Self:
+        if not (folded or parents):
+            return self
         shape = copy(self)
         shape.folded, shape.parents = folded, parents
         return shape
 
     def row_of(self, index: int) -> int:
         return index
+
+    def place_in_row(self, index: int) -> int:
+        return 0
 
     def has_thread_column(self, index: int) -> bool:
         return "thread_id" in self.rows.names_of(self.row_of(index))

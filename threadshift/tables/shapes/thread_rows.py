@@ -144,6 +144,9 @@ class ThreadRows(Shape):
     def row_of(self, index: int) -> int:
         return self._rows[index]
 
+    def place_in_row(self, index: int) -> int:
+        return index - self._held[self._rows[index]].indexes.start
+
     def is_single(self, row: int) -> bool:
         return not (self._held[row].array or self._held[row].stored)
 
@@ -169,6 +172,8 @@ class ThreadRows(Shape):
         def bare(held: _Held, of_thread: Any) -> Any:
             if role == "created_at" and held.array:
                 return held.array.times(of_thread)
+            if role == "height" and not self.folded:
+                return range(len(held.indexes))
             if role == "height" or (role == "parent_id" and self._shape == "rows"):
                 return self._chain(held)[role == "height"]
             if role == "id":
