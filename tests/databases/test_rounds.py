@@ -4,6 +4,7 @@ import json
 
 from tests.databases.app import ASSISTANT_UI, AWKWARD, migrated, tool_thread
 from tests.support import message_row, run, write_jsonl
+from threadshift.databases.postgres import Postgres
 
 CURRENT = message_row(
     "current", format="ai-sdk/v6", content={"role": "user", "parts": [{"type": "text", "text": "Hi"}]}
@@ -193,3 +194,30 @@ def test_files_cannot_overwrite_the_backup(sqlite, tmp_path):
     other = write_jsonl(tmp_path / "other.jsonl", [message_row("m2")])
     assert "only backup" in run("migrate", other, "--output", sqlite.folder, "--overwrite").err
     assert sqlite.undo() == {"restored": 1}
+
+
+def test_postgres_reads_back_only_the_rows_that_others_wrote_since(postgres, monkeypatch):
+    postgres.create(ASSISTANT_UI)
+    postgres.insert([message_row(name) for name in ("left", "noted", "edited")])
+    before = postgres.rows()
+    postgres.migrate()
+    assert postgres.apply() == {"applied": 3}
+    postgres.set("noted", note="Kept")
+    postgres.edit("edited", "Newer")
+    edited, wanted, read = postgres.rows()["edited"], [], Postgres.read
+    monkeypatch.setattr(Postgres, "read", lambda *given: wanted.extend(given[4]) or read(*given))
+    assert postgres.undo() == {"restored": 2, "changed": 1}
+    assert sorted(wanted) == [("edited",), ("noted",)]
+    assert postgres.rows() == before | {"noted": before["noted"] | {"note": "Kept"}, "edited": edited}
+
+
+def test_a_row_that_only_got_a_new_parent_is_not_taken_for_applied(postgres):
+    postgres.create(ASSISTANT_UI.replace("parent_id ID", "parent_id ID REFERENCES messages"))
+    postgres.insert(tool_thread())
+    postgres.migrate()
+    postgres.edit("t1-3-thanks", "Newer")
+    assert postgres.apply() == {"applied": 3, "changed": 1}
+    assert postgres.rows()["t1-3-thanks"]["parent_id"] == "t1-1-call"
+    assert "Exported 1 new or changed" in postgres.migrate().err
+    postgres.apply()
+    assert postgres.parsed()["t1-3-thanks"]["content"]["parts"] == [{"type": "text", "text": "Newer"}]

@@ -121,10 +121,14 @@ def stored(row: Row, column: Column) -> Value:
 
 
 def stored_column(rows: list[Row], column: Column) -> list[Value]:
-    """As `stored` for each row. Texts and whole numbers, which keys nearly always are, take one call."""
-    if column.kind not in _JSON_KINDS and not any(EXACT in row for row in rows):
-        with suppress(msgspec.ValidationError):
-            return list(_decode_scalars(encode([row.get(column.name) for row in rows])))
+    """As `stored` for each row. JSON stays raw, and texts and whole numbers take one call."""
+    if not any(EXACT in row for row in rows):
+        cells = [row.get(column.name, NULL) for row in rows]
+        if column.kind in ("json", "jsonb") and NULL not in cells:
+            return list(cells)
+        if column.kind not in _JSON_KINDS:
+            with suppress(msgspec.ValidationError):
+                return list(_decode_scalars(encode(cells)))
     return [stored(row, column) for row in rows]
 
 
@@ -139,6 +143,11 @@ def identity(values: Iterable[Value]) -> tuple[str, ...]:
 
 def key_of(row: Row, table: Table) -> tuple[str, ...]:
     return identity(stored_values(row, table, table.key))
+
+
+def keys_of(rows: list[Row], table: Table) -> list[tuple[str, ...]]:
+    columns = (map(as_plain, stored_column(rows, table.columns[name])) for name in table.key)
+    return list(map(identity, zip(*columns, strict=True)))
 
 
 def text_in(row: Row, name: str | None) -> str | None:

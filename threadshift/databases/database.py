@@ -80,6 +80,18 @@ class Database(ABC):
         """Names the server and table within which marks can stand in for comparing rows."""
         return None
 
+    def transaction_id(self, connection: Connection) -> int | None:
+        """None unless the transaction has written, and marks name a row's last writer."""
+        return None
+
+    def oldest_distinct_transaction(self) -> int:
+        """In a mark, an older one could be taken for a later one."""
+        return 0
+
+    def written_in(self, marks: list[Raw], transactions: Sequence[int]) -> list[bool]:
+        """Whether one of the transactions was the last to write each of these rows."""
+        return [False] * len(marks)
+
     def check_writable(self, table: Table) -> None:
         return None
 
@@ -234,6 +246,17 @@ class Database(ABC):
         `columns` holds the values of `names`, and then those of the key.
         """
         return list(range(len(marks)))
+
+    def update_written(
+        self,
+        connection: Connection,
+        table: Table,
+        names: Sequence[str],
+        columns: list[Sequence[Value]],
+        transactions: Sequence[int],
+    ) -> list[int]:
+        """Like `update_marked`, for the rows that one of the transactions was the last to write."""
+        return list(range(len(columns[0])))
 
     def insert(self, connection: Connection, table: Table, names: Sequence[str], rows: list[Values]) -> None:
         listed, values = ", ".join(map(self.quote, names)), ", ".join([self._parameter] * len(names))

@@ -25,11 +25,15 @@ from threadshift.databases.export_folder import Round
 from threadshift.databases.journal import Journal
 from threadshift.databases.references import References, decode_moves, encode_moves
 from threadshift.databases.results import Result
-from threadshift.databases.writer import Outcome, Unit
+from threadshift.databases.transactions import OwnTransactions
+from threadshift.databases.writer import Outcome, Unit, Write
 from threadshift.model.errors import UsageError
 from threadshift.model.rawjson import NULL
+from threadshift.tables.rows import take
 
 Current = dict[tuple[str, ...], Row]
+# Writes these columns of some rows without reading them, and returns the indexes of those that it left.
+_Unread = Callable[[tuple[str, ...], list[Unit]], Sequence[int]]
 
 
 class Source:
@@ -91,6 +95,7 @@ class InPlace:
         self._holder = round.table.holder
         self.triggers = database.triggers(self.table)
         self.touched: set[str] = set()  # Columns that a trigger changed.
+        self.transactions = OwnTransactions(database, self.table, journal)
         self._trusts_marks = (
             writes
             and not self.triggers
@@ -108,7 +113,7 @@ class InPlace:
 
     def plan(self, result: Result) -> tuple[list[Changes], list[str]]:
         """Returns what to write, and the columns that the table lacks for it."""
-        if result.new[1:] or self._holder not in result.new[0]:
+        if len(result.new) > 1 or self._holder not in result.new[0]:
             raise UsageError("this folder has a row for each message, and the table has threads; pass --into")
         changes, lacking = self._differ.changes(result)
         if result.folded:
@@ -130,28 +135,37 @@ class InPlace:
         )
 
     def apply(self, connection: Connection, units: list[Unit]) -> list[Outcome]:
-        outcomes = [Outcome.APPLIED] * len(units)
-        doubtful = self._apply_by_marks(connection, units) if self._trusts_marks else list(range(len(units)))
-        if doubtful:
-            checked = self._apply_by_comparing(connection, [units[index] for index in doubtful])
-            for index, outcome in zip(doubtful, checked, strict=True):
-                outcomes[index] = outcome
+        def by_marks(names: tuple[str, ...], some: list[Unit]) -> list[int]:
+            olds = [unit.result.old for unit in some]
+            values: list[Sequence[Value]] = [[unit.values[0][name] for unit in some] for name in names]
+            columns, marks = values + self._stored(olds, self.table.key), [old[MARK] for old in olds]
+            return self._database.update_marked(connection, self.table, names, columns, marks)
+
+        outcomes = self._write(connection, units, Outcome.APPLIED, by_marks, self._apply_by_comparing)
+        # A fold also writes the rows that referred to it, which may not hold their results.
+        if self._trusts_marks and not any(unit.result.folded for unit in units):
+            self.transactions.add(connection, (unit.result.old for unit in units))
         return outcomes
 
-    def _apply_by_marks(self, connection: Connection, units: list[Unit]) -> list[int]:
-        """Returns the indexes of the units that it did not write."""
+    def _stored(self, rows: list[Row], names: Sequence[str]) -> list[Sequence[Value]]:
+        return [stored_column(rows, self.table.columns[name]) for name in names]
+
+    def _write(
+        self, connection: Connection, units: list[Unit], done: Outcome, unread: _Unread, by_comparing: Write
+    ) -> list[Outcome]:
+        """Only the rows that `unread` cannot vouch for are read and compared."""
         by_columns: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
         for index, unit in enumerate(units):
-            by_columns[() if unit.result.folded else tuple(unit.values[0])].append(index)
-        left, key = by_columns.pop((), []), self.table.only(self.table.key).values()
+            by_columns[tuple(unit.values[0]) if self._trusts_marks and not unit.result.folded else ()].append(
+                index
+            )
+        doubtful, outcomes = by_columns.pop((), []), [done] * len(units)
         for names, indexes in by_columns.items():
-            olds = [units[index].result.old for index in indexes]
-            columns: list[Sequence[Value]] = [[units[i].values[0][name] for i in indexes] for name in names]
-            columns += [stored_column(olds, column) for column in key]
-            marks = [old[MARK] for old in olds]
-            missed = self._database.update_marked(connection, self.table, names, columns, marks)
-            left += [indexes[index] for index in missed]
-        return left
+            doubtful += take(indexes, unread(names, take(units, indexes)))
+        if doubtful:
+            for index, outcome in zip(doubtful, by_comparing(connection, take(units, doubtful)), strict=True):
+                outcomes[index] = outcome
+        return outcomes
 
     def _judge(self, current: Current, unit: Unit) -> Outcome:
         objection, old = self._source.objection(current, unit.result), unit.result.old
@@ -207,6 +221,16 @@ class InPlace:
                 self.touched.update(name for name in others if not self.table.columns[name].generated)
 
     def undo(self, connection: Connection, units: list[Unit]) -> list[Outcome]:
+        def by_writer(names: tuple[str, ...], some: list[Unit]) -> Sequence[int]:
+            olds = [unit.result.old for unit in some]
+            if not (ours := self.transactions.of(olds)):
+                return range(len(some))
+            columns = self._stored(olds, (*names, *self.table.key))
+            return self._database.update_written(connection, self.table, names, columns, ours)
+
+        return self._write(connection, units, Outcome.RESTORED, by_writer, self._undo_by_comparing)
+
+    def _undo_by_comparing(self, connection: Connection, units: list[Unit]) -> list[Outcome]:
         current = self._read(connection, units)
         outcomes = [self._judge_undo(current, unit) for unit in units]
         due = [unit for unit, outcome in zip(units, outcomes, strict=True) if outcome is Outcome.RESTORED]

@@ -1,10 +1,20 @@
 """Cuts a scan of the whole table down to the rows that are new or changed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress
+from operator import not_
 from pathlib import Path
 
-from threadshift.databases.cells import Row, comparable, fingerprint, key_of, read_rows, stored, text_in
+from threadshift.databases.cells import (
+    Row,
+    comparable,
+    fingerprint,
+    key_of,
+    keys_of,
+    read_rows,
+    stored,
+    text_in,
+)
 from threadshift.databases.changes import Changes, Differ
 from threadshift.databases.export_folder import ExportFile, Record, Round, sync
 from threadshift.databases.hashes import Hashes
@@ -12,11 +22,16 @@ from threadshift.databases.results import Results
 from threadshift.files.checksum import checksum_of
 from threadshift.formats import FORMATS
 
+IsOurs = Callable[[list[Row]], list[bool]]
+
 
 class Increment:
-    def __init__(self, round: Round, scratch: Path, results: Results | None) -> None:
+    """`is_ours` tells from rows' marks alone which of them `apply` was the last to write."""
+
+    def __init__(self, round: Round, scratch: Path, results: Results | None, is_ours: IsOurs) -> None:
         self._round, self._scratch, self._table = round, scratch, round.table
         self._columns = [round.table.columns[name] for name in round.table.message_columns]
+        self._is_ours = is_ours
         self._known = Hashes(self._known_states(results) if results else ())
 
     def _path(self, file: ExportFile) -> Path:
@@ -31,12 +46,15 @@ class Increment:
         return key_of(row, self._table), *map(comparable, values, self._columns)
 
     def _known_states(self, results: Results) -> Iterator[object]:
-        """Each row as it was last exported, and as `apply` would leave it."""
-        present = Hashes()
+        """Each row in doubt as it was last exported, and as `apply` would leave it."""
+        present, in_doubt = Hashes(), Hashes(self._keys(lambda rows: map(not_, self._is_ours(rows))))
         for round in results.rounds:
             differ = Differ(round.table, self._table)
             for some in results.of(round):
-                for result in (result for result in some if not result.superseded):
+                wanted = in_doubt.holds(keys_of([result.old for result in some], round.table))
+                for result, is_wanted in zip(some, wanted, strict=True):
+                    if result.superseded or not (is_wanted or result.folded):
+                        continue
                     if result.folded:
                         present = present or Hashes(self._keys())
                     # A row must be converted again if one that folded into it has since been deleted.
@@ -45,16 +63,16 @@ class Increment:
                     if len(result.new) == 1 and self._table.holder in result.new[0]:
                         yield self._message(result.old, differ.changes(result)[0])
 
-    def _keys(self) -> Iterator[object]:
-        for file in self._round.files:
-            yield from (key_of(row, self._table) for row in self._rows(file))
+    def _keys(self, select: Callable[[list[Row]], Iterable[bool]] | None = None) -> Iterator[object]:
+        for rows in map(self._rows, self._round.files):
+            yield from keys_of(list(compress(rows, select(rows))) if select else rows, self._table)
 
     def _are_new(self, rows: list[Row]) -> list[bool]:
-        new = [not known for known in self._known.holds(fingerprint(row, self._table) for row in rows)]
-        doubtful = [index for index, is_new in enumerate(new) if is_new]
-        written = self._known.holds(self._message(rows[index], {}) for index in doubtful)
-        for index, known in zip(doubtful, written, strict=True):
-            new[index] = not known
+        new = [not is_ours for is_ours in self._is_ours(rows)]
+        for state_of in (lambda row: fingerprint(row, self._table), lambda row: self._message(row, {})):
+            doubtful = list(compress(range(len(rows)), new))
+            for index in compress(doubtful, self._known.holds(state_of(rows[index]) for index in doubtful)):
+                new[index] = False
         return new
 
     def _needs_thread(self, row: Row) -> bool:

@@ -97,6 +97,10 @@ class _Mapping:
         return values, ["metadata"] if needs and fields_of(cells["metadata"]) else []
 
 
+def _journal_name(text: bytes) -> bytes:
+    return hashlib.blake2b(text, digest_size=16).digest()
+
+
 class Into:
     def __init__(
         self, database: Database, round: Round, journal: Journal, writes: bool, target: Table, tag: str
@@ -141,14 +145,11 @@ class Into:
 
     def _note(self, row: Row) -> bytes:
         """Names a row as it is now. The journal has it if we left it so."""
-        return hashlib.blake2b(
-            self.table.label.encode() + fingerprint(row, self.table), digest_size=16
-        ).digest()
+        return _journal_name(self.table.label.encode() + fingerprint(row, self.table))
 
     def _arrival(self, values: Changes) -> bytes:
         """Names a row by its key. The journal has it once the row has been in the table."""
-        name = repr((self.table.label, identity(self._key(values))))
-        return hashlib.blake2b(name.encode(), digest_size=16).digest()
+        return _journal_name(repr((self.table.label, identity(self._key(values)))).encode())
 
     def settle(self, units: list[Unit], outcomes: list[Outcome]) -> None:
         """After the commit, since a row that never arrived must not look like one that the app deleted."""

@@ -6,7 +6,6 @@ import struct
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain
 from typing import Any, ClassVar
 
 import psycopg
@@ -66,21 +65,22 @@ _SERVER = """SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()
 
 _length = struct.Struct("!i").pack
 _NULL = _length(-1)
-_VERSION = re.compile(r'"([0-9]+) (\S+) ')
+_VERSION = re.compile(rb'"([0-9]+) (\S+) ')
+_XIDS = 1 << 32  # `xmin` holds only the low half of a transaction's id.
+_AS_IS = (Raw, bytes)
 
 
 class _Texts:
     """A text[] parameter. The driver's own arrays cost more for each row than the server's update."""
 
     def __init__(self, values: Sequence[Value]) -> None:
-        items: list[Any] = [
-            value if value is None or type(value) is Raw else str(value).encode() for value in values
-        ]
-        lengths = [_NULL if item is None else _length(len(item)) for item in items]
-        has_nulls = _NULL in lengths
-        header = struct.pack("!iiiii", 1, has_nulls, _TEXT, len(items), 1)
-        items = [item or b"" for item in items] if has_nulls else items
-        self.parts = [header, *chain.from_iterable(zip(lengths, items, strict=True))]
+        self.parts: list[Any] = [struct.pack("!iiiii", 1, None in values, _TEXT, len(values), 1)]
+        for value in values:
+            if value is None:
+                self.parts.append(_NULL)
+            else:
+                item = value if isinstance(value, _AS_IS) else str(value).encode()
+                self.parts += _length(len(item)), item
 
 
 class _TextsDumper(Dumper):
@@ -147,6 +147,16 @@ class Postgres(Database):
 
     def server(self, table: Table) -> str:
         return str(self.query(_SERVER, self._regclass(table))[0][0])
+
+    def transaction_id(self, connection: Connection) -> int | None:
+        return connection.exec_driver_sql("SELECT txid_current_if_assigned()").scalar()
+
+    def oldest_distinct_transaction(self) -> int:
+        return int(self.query("SELECT txid_snapshot_xmax(txid_current_snapshot())")[0][0]) - _XIDS // 2
+
+    def written_in(self, marks: list[Raw], transactions: Sequence[int]) -> list[bool]:
+        xids = {b"%d" % (each % _XIDS) for each in transactions}
+        return [xmin in xids for xmin, _ in _VERSION.findall(b"".join(marks))]
 
     def trouble(self, error: Any) -> Trouble | None:
         state = error.sqlstate or ("22021" if isinstance(error, psycopg.DataError) else "")
@@ -289,15 +299,32 @@ class Postgres(Database):
     ) -> list[int]:
         """Any write to a row gives it a new `xmin` and `ctid`, so the old content need not be read."""
         first = len(names) + len(table.key)
+        update = self._update_from_arrays(table, names, table.key, 2)
+        guard = f"old.xmin = new.c{first}::xid AND old.ctid = new.c{first + 1}::tid"
+        versions = zip(*_VERSION.findall(b"".join(marks)), strict=True)
+        return self._missed(connection, f"{update} AND {guard}", [*columns, *versions])
+
+    def update_written(
+        self,
+        connection: Connection,
+        table: Table,
+        names: Sequence[str],
+        columns: list[Sequence[Value]],
+        transactions: Sequence[int],
+    ) -> list[int]:
+        update = self._update_from_arrays(table, names, table.key, 0)
+        xids = ",".join(str(each % _XIDS) for each in transactions)
+        return self._missed(connection, f"{update} AND old.xmin = ANY('{{{xids}}}'::xid[])", columns)
+
+    def _missed(self, connection: Connection, update: str, columns: list[Sequence[Value]]) -> list[int]:
+        """Runs an update from arrays, and returns the indexes of the rows that it did not write."""
+        count = len(columns[0])
         statement = (
-            f"WITH done AS ({self._update_from_arrays(table, names, table.key, 2)} "
-            f"AND old.xmin = new.c{first}::xid AND old.ctid = new.c{first + 1}::tid RETURNING new.place) "
-            f"SELECT CASE WHEN count(*) < {len(marks)} THEN coalesce(array_agg(place), '{{}}') END FROM done"
+            f"WITH done AS ({update} RETURNING new.place) "
+            f"SELECT CASE WHEN count(*) < {count} THEN coalesce(array_agg(place), '{{}}') END FROM done"
         )
-        versions = zip(*_VERSION.findall(b"".join(marks).decode()), strict=True)
-        arrays = tuple(map(_Texts, chain(columns, versions)))
-        done = connection.exec_driver_sql(statement, arrays).scalar_one()
-        return [] if done is None else sorted(set(range(len(marks))) - {place - 1 for place in done})
+        done = connection.exec_driver_sql(statement, tuple(map(_Texts, columns))).scalar_one()
+        return [] if done is None else sorted(set(range(count)) - {place - 1 for place in done})
 
 
 class _NoRoom(Exception):

@@ -1,11 +1,16 @@
 """Decides what a run of `migrate` exports into a folder, and exports it."""
 
+from contextlib import closing
+
+from threadshift.databases.cells import MARK
 from threadshift.databases.database import Database
 from threadshift.databases.export import Progress, scan
 from threadshift.databases.export_folder import ExportFolder, Record, sync
-from threadshift.databases.increment import Increment
+from threadshift.databases.increment import Increment, IsOurs
+from threadshift.databases.journal import Journal
 from threadshift.databases.results import Results
 from threadshift.databases.table import Table
+from threadshift.databases.transactions import OwnTransactions
 from threadshift.model.errors import UsageError
 from threadshift.state.folder import MANIFEST, Folder
 from threadshift.state.manifest import Manifest
@@ -51,6 +56,13 @@ class Rounds:
         listed = {file.path for file in self._manifest.files}
         return listed >= set(outputs) and all(f.is_intact(present.get(f.path)) for f in self._manifest.files)
 
+    def _is_ours(self) -> IsOurs:
+        transactions = []
+        if self._record.applied:
+            with closing(Journal(self._export.journal)) as journal:
+                transactions = OwnTransactions(self._database, self._table, journal).all()
+        return lambda rows: self._database.written_in([row[MARK] for row in rows], transactions)
+
     def take_next(self, progress: Progress) -> int:
         """Returns how many rows it added."""
         record, export = self._record, self._export
@@ -63,7 +75,8 @@ class Rounds:
             round = scan(self._database, self._table, number, scratch, progress, is_kept=is_whole)
             if not is_whole:
                 results = Results(self._root, record, manifest, scratch) if manifest else None
-                Increment(round, scratch, results).keep(record, bool(manifest and manifest.settings.repair))
+                increment = Increment(round, scratch, results, self._is_ours())
+                increment.keep(record, bool(manifest and manifest.settings.repair))
             if not (round.files or record.rounds):
                 raise UsageError("has no rows", self._table.label)
             for file in round.files:

@@ -83,6 +83,8 @@ class WriteBack:
                 self._run(way, way.apply, round, results, progress, undoing=False)
                 if isinstance(way, Into):
                     self._summary.not_copied = way.left_out
+                elif self._writes:
+                    way.transactions.save()
         return self._summary
 
     def _note_use(self, round: Round, way: InPlace | Into) -> None:
