@@ -1,12 +1,16 @@
 """Ordinary rows, a block at a time, without losing their windows or timestamps."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import apache_beam as beam
 import msgspec
+from apache_beam.pvalue import TaggedOutput
 from apache_beam.utils.timestamp import Timestamp
 from apache_beam.utils.windowed_value import WindowedValue
 
@@ -17,14 +21,20 @@ from threadshift.steps.convert import convert_block
 from threadshift.steps.options import OutputOptions
 from threadshift.steps.route import route
 from threadshift.steps.threads import with_threads
-from threadshift.tables.columns import InputOptions, resolve
+from threadshift.tables.columns import InputOptions, Overrides, resolve
 from threadshift.tables.raw_block import RawBlock
 
 Row = dict[str, Any]
+BINARY = (bytes, bytearray, memoryview)
 
 
 def message_column(row: Row, input_options: InputOptions) -> str | None:
-    names = resolve(tuple(key for key in row if isinstance(key, str)), input_options.columns)
+    return _message_column(tuple(row), input_options.columns)
+
+
+@lru_cache(maxsize=256)
+def _message_column(keys: tuple[Any, ...], overrides: Overrides) -> str | None:
+    names = resolve(tuple(key for key in keys if isinstance(key, str)), overrides)
     return names.get("content") or names.get("parts") or names.get("messages")
 
 
@@ -45,7 +55,7 @@ def _line(row: Row, input_options: InputOptions) -> bytes:
     if not isinstance(row, dict):
         return to_json(row)
     name = message_column(row, input_options)
-    if name and isinstance(row[name], bytes | bytearray | memoryview):  # A binary column holds JSON text.
+    if name and isinstance(row[name], BINARY):  # A binary column holds JSON text.
         row = row | {name: bytes(row[name]).decode(errors="surrogateescape")}
     try:
         return to_json(row)
@@ -108,28 +118,26 @@ class InBatches(beam.DoFn):
         raise NotImplementedError
 
     def start_bundle(self) -> None:
-        self._waiting: defaultdict[Any, list[tuple[Any, Any]]] = defaultdict(list)
-        self._count = 0
+        self._waiting: list[tuple[Any, Any, Any]] = []
 
     def process(
         self, row: Any, timestamp: Any = beam.DoFn.TimestampParam, window: Any = beam.DoFn.WindowParam
-    ) -> Iterator[Any]:
-        self._waiting[window].append((row if type(row) is dict else _as_dict(row), timestamp))
-        self._count += 1
-        if self._count >= self.batch_rows:
-            yield from self.finish_bundle()
+    ) -> Iterable[Any]:
+        self._waiting.append((row if type(row) is dict else _as_dict(row), timestamp, window))
+        return self.finish_bundle() if len(self._waiting) >= self.batch_rows else ()
 
     def finish_bundle(self) -> Iterator[Any]:
-        waiting = self._waiting
-        self.start_bundle()
-        for window, batch in waiting.items():
-            for index, output in self.process_rows([row for row, _ in batch]):
-                if isinstance(output, beam.pvalue.TaggedOutput):
-                    yield beam.pvalue.TaggedOutput(
-                        output.tag, WindowedValue(output.value, batch[index][1], [window])
-                    )
+        waiting, self._waiting = self._waiting, []
+        by_window = defaultdict[Any, list[Any]](list)
+        for window, run in groupby(waiting, itemgetter(2)):  # A window is slow to hash, and rarely changes.
+            by_window[window] += run
+        for window, batch in by_window.items():
+            windows = (window,)
+            for index, output in self.process_rows([row for row, _, _ in batch]):
+                if type(output) is TaggedOutput:
+                    yield TaggedOutput(output.tag, WindowedValue(output.value, batch[index][1], windows))
                 else:
-                    yield WindowedValue(output, batch[index][1], [window])
+                    yield WindowedValue(output, batch[index][1], windows)
 
 
 def _as_dict(row: Any) -> Any:

@@ -19,7 +19,9 @@ from threadshift.tables.columns import REWRITTEN_ROLES, InputOptions, input_opti
 from threadshift.tables.shapes.shape import OutputShape
 from threadshift.tables.shapes.thread_rows import ThreadRows
 from transforms import progress
-from transforms.batches import InBatches, Row, convert_ready, convert_whole, message_column, plain
+from transforms.batches import BINARY, InBatches, Row, convert_ready, convert_whole, message_column, plain
+
+_ADOPTING_ROLES = (*REWRITTEN_ROLES, "parent_id")
 
 
 class Converted(NamedTuple):
@@ -53,17 +55,14 @@ def _converted_row(block: Block, origin: int, row: Row, written: Row, options: O
         shared = {name for name in written.keys() & row.keys() if written[name] == plain(row[name])}
         result = written | {name: row[name] for name in shared}
     else:
-        names = block.shape.rows.names_of(origin)
-        names = ({"metadata": "metadata"} if "parts" in names else {}) | names
-        is_adopting = block.results and block.results.parents
-        changed = [names.get(role) for role in (*REWRITTEN_ROLES, *(["parent_id"] if is_adopting else []))]
-        result = row | {name: written[name] for name in changed if name in written}
+        names, result = block.shape.rows.names_of(origin), row.copy()
+        for role in _ADOPTING_ROLES if block.results and block.results.parents else REWRITTEN_ROLES:
+            if role in names and (column := names[role]) in written:
+                result[column] = written[column]
+        if "parts" in names and "metadata" not in names and "metadata" in written:
+            result["metadata"] = written["metadata"]
     name = message_column(row, block.raw_block.input_options)
-    if (
-        name in result
-        and isinstance(row[name], bytes | bytearray | memoryview)
-        and isinstance(result[name], str)
-    ):
+    if name in result and isinstance(row[name], BINARY) and isinstance(result[name], str):
         result[name] = type(row[name])(result[name].encode())
     return result
 
@@ -81,8 +80,8 @@ class _Convert(InBatches):
                 alone = _convert_thread((thread_id, [rows[index]]), self._options, self._input_options)
                 yield from ((index, output) for output in alone)
         if block:
-            outputs = _outputs(block, [rows[index] for index in ready], self._options)
-            yield from ((ready[index], output) for index, output in outputs)
+            for index, output in _outputs(block, [rows[index] for index in ready], self._options):
+                yield ready[index], output
 
 
 def _convert_thread(

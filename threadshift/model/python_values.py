@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,17 +13,23 @@ from threadshift.model.errors import ConversionError, Reason
 from threadshift.model.rawjson import Json, decode, too_deep_error
 
 
-def to_json(value: Any, decimals: set[str] | None = None) -> bytes:
-    """A `Decimal`, as database drivers give, is a number. Its digits are added to `decimals`."""
-
+def _encoder(decimals: set[str] | None) -> msgspec.json.Encoder:
     def number(decimal: Decimal) -> Raw | None:
         if decimals is not None:
             decimals.add(str(decimal))
         return Raw(str(decimal)) if decimal.is_finite() else None
 
+    return msgspec.json.Encoder(decimal_format=number)
+
+
+_SHARED_ENCODER = _encoder(None)
+
+
+def to_json(value: Any, decimals: set[str] | None = None) -> bytes:
+    """A `Decimal`, as database drivers give, is a number. Its digits are added to `decimals`."""
     try:
         try:
-            return msgspec.json.Encoder(decimal_format=number).encode(value)
+            return (_SHARED_ENCODER if decimals is None else _encoder(decimals)).encode(value)
         except UnicodeEncodeError:  # Half a surrogate pair. Escaped, it is mended like one in a file.
             return to_json(_escaped(value), decimals)
     except RecursionError:
@@ -46,13 +53,15 @@ def _escaped(value: Any) -> Any:
     return _escaped(plain) if isinstance(plain, dict | list | str) else plain
 
 
+def _fraction(decimals: Collection[str], digits: str) -> Decimal | float:
+    return Decimal(digits) if digits in decimals else float(digits)
+
+
 def from_json(text: Json, decimals: Collection[str] = ()) -> Any:
     """A fraction that came as a `Decimal` goes back as one."""
-
-    def fraction(digits: str) -> Decimal | float:
-        return Decimal(digits) if digits in decimals else float(digits)
-
     try:
-        return msgspec.json.Decoder(float_hook=fraction).decode(text) if decimals else decode(text)
+        if not decimals:
+            return decode(text)
+        return msgspec.json.Decoder(float_hook=partial(_fraction, decimals)).decode(text)
     except msgspec.ValidationError:
         raise ConversionError(Reason.TOO_LARGE, "content holds a number too large for Python") from None
