@@ -320,3 +320,23 @@ def test_memory_is_bounded_when_a_large_value_repeats(size, rows, tmp_path):
     assert peak_megabytes(COMMAND, "migrate", source, "--output", tmp_path / "out") < 700  # Of 700 decoded.
     files = (tmp_path / "out/messages").iterdir()
     assert sum(pq.read_metadata(file).num_rows for file in files) == len(content)
+
+
+def test_ids_of_the_json_type_read_the_same_beside_a_dead_letter(tmp_path):
+    table = as_table()
+    for name in ("id", "thread_id"):
+        spelled = pa.array(map(json.dumps, table[name].to_pylist()), pa.string()).cast(pa.json_())
+        table = table.set_column(table.column_names.index(name), name, spelled)
+    contents = table["content"].to_pylist()
+    table = table.set_column(table.column_names.index("content"), "content", pa.array([*contents[:3], "{"]))
+    output = migrate(save_parquet(tmp_path / "in.parquet", table), tmp_path / "out", "--output-format=jsonl")
+    assert [(row["thread_id"], row["messages"]) for row in output.rows("threads")] == [("t1", 3)]
+    assert [letter["id"] for letter in output.rows("dead_letters")] == ["m4"]
+
+
+def test_a_thread_without_an_id_among_the_first_rows_is_only_a_dead_letter(tmp_path):
+    messages = json.dumps([{"role": "user", "content": "Hi"}])
+    table = pa.table({"thread_id": ["t1", None], "messages": [messages, messages]})
+    output = migrate(save_parquet(tmp_path / "in.parquet", table), tmp_path / "out")
+    assert written_table(output)["thread_id"].to_pylist() == ["t1"]
+    assert output.manifest["reasons"] == {"missing_field": 1}

@@ -10,7 +10,7 @@ from threadshift.model.rawjson import is_list
 from threadshift.tables.columns import HOLDERS, resolve
 from threadshift.tables.raw_block import RawBlock
 from threadshift.tables.shapes.shape import Shape
-from threadshift.tables.unpack import survey
+from threadshift.tables.unpack import missing, survey
 
 # Some JSON exports leave null cells out, so the first rows may lack these.
 _OFTEN_NULL = ("parent_id", "updated_at", "attachments", "metadata", "external_id", "parent_external_id")
@@ -79,4 +79,5 @@ def _check_messages(
 
 
 def _lacks_id(error: ConversionError) -> bool:
-    return error.reason is Reason.MISSING_FIELD and error.detail.endswith(" id")
+    """A thread's row whose id is empty has the column, and is only a dead letter."""
+    return error.reason is Reason.MISSING_FIELD and error.detail == missing("id").detail

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from msgspec import UNSET, Raw, ValidationError
+from msgspec import UNSET, Raw
 
 from threadshift.model import rawjson
 from threadshift.model.errors import Reason
@@ -82,9 +82,9 @@ class ArrowRows(Rows):
     def values(self, role: str) -> list[Any]:
         if role not in self.names:
             return [None] * len(self)
-        if isinstance((stored := self._batch[self.names[role]]).type, pa.JsonType) and not self.errors:
-            with suppress(ValidationError):  # An integer longer than Python will parse.
-                return list(rawjson.decode_exact(rawjson.encode(arrow_json.json_values(stored))))
+        if isinstance((stored := self._batch[self.names[role]]).type, pa.JsonType):
+            texts = arrow_json.json_texts(stored)
+            return decode_each(rawjson.decode_exact, texts, lambda index: None)
         column = _plain(stored)
         if pa.types.is_timestamp(column.type):
             column = column.view(pa.timestamp(column.type.unit, "UTC"))

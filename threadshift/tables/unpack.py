@@ -83,14 +83,14 @@ def _require_fields(shape: Shape, heads: bytes) -> None:
         for index, content in enumerate(shape.contents):
             if content == NULL:
                 is_spread = "parts" in shape.rows.names_of(shape.row_of(index))
-                shape.errors.setdefault(index, _missing("parts" if is_spread else "content"))
+                shape.errors.setdefault(index, missing("parts" if is_spread else "content"))
     for role, values in (("id", shape.ids), ("thread_id", shape.thread_ids)):
         if not all(values):
             for index in (index for index, value in enumerate(values) if not value):
-                shape.errors.setdefault(index, _missing(role))
+                shape.errors.setdefault(index, missing(role))
 
 
-def _missing(role: str) -> ConversionError:
+def missing(role: str) -> ConversionError:
     return ConversionError(Reason.MISSING_FIELD, f"the row has no {role}")
 
 
