@@ -1,22 +1,27 @@
 """`threadshift verify`: runs the check, and prints its evidence."""
 
 import argparse
-import os
 import tempfile
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from pipelines.cli import display
 from pipelines.runners.flags import Runner, choose_runner
 from pipelines.runners.start_up import import_beam
 from threadshift.files.listing import list_inputs
 from threadshift.files.storage import normalise
+from threadshift.job import new_owner
 from threadshift.model.errors import CheckError, JobError, UsageError
 from threadshift.state.folder import Folder
 from threadshift.state.ledger import LEDGER
 from threadshift.state.manifest import Manifest, check_dead_letter_rate, load_manifest
 from threadshift.verify.evidence import Cases, Fault, Remark
 from threadshift.verify.outcome import Outcome
+
+if TYPE_CHECKING:
+    from transforms.verify import Check
 
 _SHOWN = 10
 
@@ -30,9 +35,21 @@ def run(options: argparse.Namespace) -> None:
         )
     places = list(map(normalise, options.inputs))
     candidates = tuple(list_inputs(places, folder.root).files) if places else ()
-    check = partial(_submit if runner.name else _run_locally, folder, manifest, runner)
-    check = partial(check, candidates=candidates, accept_unchecked=options.accept_unchecked)
-    outcome = check(again=options.all)
+    if not runner.name:
+        import_beam()
+    from transforms.verify import Check
+
+    check = Check(
+        folder=folder.root,
+        result_folder=folder.root,
+        owner=new_owner(),
+        readers=4,
+        candidates=candidates,
+        accept_unchecked=options.accept_unchecked,
+        again=options.all,
+    )
+    start = partial(_submit, runner) if runner.name else partial(_run_locally, runner, manifest)
+    outcome = start(check)
     if (
         outcome
         and outcome.rows.get("vouched")
@@ -40,7 +57,7 @@ def run(options: argparse.Namespace) -> None:
         and not options.all
     ):
         # The inputs name the rows that changed, and may hold the rest of a new row's thread.
-        outcome = check(again=True)
+        outcome = start(replace(check, again=True))
     if outcome is None:
         return
     failure = _failure(outcome, options.max_dead_letter_rate, manifest, folder)
@@ -66,34 +83,30 @@ def _failure(outcome: Outcome, limit: float | None, manifest: Manifest, folder: 
     return None
 
 
-def _run_locally(folder: Folder, manifest: Manifest, runner: Runner, **choices: Any) -> Outcome | None:
-    import_beam()
+def _run_locally(runner: Runner, manifest: Manifest, check: "Check") -> Outcome | None:
     from pipelines import verify
     from pipelines.runners import local
-    from transforms.verify import RESULT, Check
+    from transforms.verify import RESULT
 
     size = sum(source["bytes"] for source in manifest.inputs)
     workers = runner.local_workers(size)
     with tempfile.TemporaryDirectory(prefix="threadshift-") as scratch:
-        check = Check(
-            folder=folder.root, result_folder=scratch, owner=scratch, readers=min(4, workers), **choices
-        )
+        check = replace(check, result_folder=scratch, owner=scratch, readers=min(check.readers, workers))
         build = partial(verify.build, check=check)
         local.run_locally(build, workers, runner.flags, partial(display.progress_bar, size))
         return _result(Folder(scratch), RESULT)
 
 
-def _submit(folder: Folder, manifest: Manifest, runner: Runner, **choices: Any) -> Outcome | None:
+def _submit(runner: Runner, check: "Check") -> Outcome | None:
     from pipelines import verify
     from pipelines.runners import remote
-    from transforms.verify import RESULT, Check
+    from transforms.verify import RESULT
 
-    runner.check_reach(folder.root)
+    runner.check_reach(check.folder)
+    folder = Folder(check.folder)
     folder.delete(RESULT)
-    check = Check(
-        folder=folder.root, result_folder=folder.root, owner=os.urandom(8).hex(), readers=4, **choices
-    )
-    if note := remote.submit(partial(verify.build, check=check), runner.name or "", runner.flags):
+    build = partial(verify.build, check=replace(check, owner=new_owner()))
+    if note := remote.submit(build, runner.name or "", runner.flags):
         display.say(note)
         return None
     return _result(folder, RESULT)

@@ -340,3 +340,16 @@ def test_a_thread_without_an_id_among_the_first_rows_is_only_a_dead_letter(tmp_p
     output = migrate(save_parquet(tmp_path / "in.parquet", table), tmp_path / "out")
     assert written_table(output)["thread_id"].to_pylist() == ["t1"]
     assert output.manifest["reasons"] == {"missing_field": 1}
+
+
+def test_attachments_with_a_null_field_verify_as_jsonl(tmp_path):
+    file = {"url": "https://example.com/a.png", "name": "a", "contentType": "image/png"}
+    rows = [
+        {"id": name, "chatId": "c", **text_message("Hi"), "attachments": [dict(file)]}
+        for name in ("m1", "m2")
+    ]
+    rows[1]["attachments"][0]["name"] = None
+    source = save_parquet(tmp_path / "in.parquet", pa.Table.from_pylist(rows))
+    output = migrate(source, tmp_path / "out", "--output-format=jsonl")
+    assert [row["attachments"] for row in output.rows()] == [row["attachments"] for row in rows]
+    assert run("verify", output.path).status == 0

@@ -220,3 +220,23 @@ def test_a_repeated_id_in_an_array_makes_no_row_its_own_parent(migrated):
 
 def test_no_path_gets_into_a_message_id(migrated):
     assert migrated([{"messages": [HI]}]).rows()[0]["messages"][0]["id"] == "in.jsonl@0-0"
+
+
+@pytest.mark.parametrize("parts", [[], None])
+def test_a_parts_column_that_was_added_later_is_filled_from_content(parts, tmp_path):
+    call = {"toolCallId": "c1", "toolName": "ferries"}
+    contents = [
+        ("user", "When?"),
+        ("assistant", [{"type": "text", "text": "Looking."}, {"type": "tool-call", **call, "args": {}}]),
+        ("tool", [{"type": "tool-result", **call, "result": "14:10"}]),
+        ("assistant", [{"type": "text", "text": "At 14:10."}]),
+    ]
+    rows = [
+        {"id": f"m{n}", "chatId": "c", "role": role, "content": content, "parts": parts}
+        for n, (role, content) in enumerate(contents)
+    ]
+    output = migrate(write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out")
+    shown = [[part.get("text") or part.get("output") for part in row["parts"]] for row in output.rows()]
+    assert shown == [["When?"], [None, "Looking.", "14:10"], [None, "At 14:10."]]
+    assert [row["content"] for row in output.rows()] == [contents[n][1] for n in (0, 1, 3)]
+    assert run("verify", output.path).status == 0

@@ -156,7 +156,7 @@ class ArrowRows(Rows):
 
     def other_cells(self) -> list[Cells]:
         keys = other_columns(self._batch.schema.names, self.names)
-        columns = self._readable(self._batch.select(keys)).columns
+        columns = self._readable(self._stored.select(keys)).columns
         return cells_of(keys, list(map(arrow_json.json_values, columns)), len(self))
 
     def original(self, index: int) -> bytes:

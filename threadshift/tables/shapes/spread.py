@@ -34,7 +34,9 @@ def gather(rows: Rows, contents: list[Raw]) -> None:
     for index, (role, parts, attachments, metadata) in enumerate(columns):
         if texts and "parts" in rows.names_of(index):
             # A version 4 table has `content` too, and its oldest rows have nothing else.
-            if parts in (NULL, EMPTY_LIST) and (older := siblings_of(siblings, index)):
+            # So has a table of model messages that was given a `parts` column later.
+            older = siblings_of(siblings, index) if parts in (NULL, EMPTY_LIST) else None
+            if older is not None and (older or items_of(texts[index])):
                 older |= {} if attachments == NULL else {"experimental_attachments": attachments}
                 contents[index] = raw({"role": role, "content": texts[index]} | older | _own(metadata))
                 rows.rewrapped.add(index)
