@@ -240,3 +240,15 @@ def test_a_parts_column_that_was_added_later_is_filled_from_content(parts, tmp_p
     assert shown == [["When?"], [None, "Looking.", "14:10"], [None, "At 14:10."]]
     assert [row["content"] for row in output.rows()] == [contents[n][1] for n in (0, 1, 3)]
     assert run("verify", output.path).status == 0
+
+
+def test_a_result_that_a_later_row_replaces_is_kept(migrated):
+    call = {"type": "tool-call", "toolCallId": "c1", "toolName": "find", "args": {}, "result": {"n": 1}}
+    later = {"role": "tool", "toolCallId": "c1", "content": '{"n":2}'}
+    rows = [
+        message_row("m1", content={"role": "assistant", "content": [call]}),
+        message_row("m2", format=TANSTACK, content=later),
+    ]
+    (content,) = (row["content"] for row in migrated(rows).rows())
+    assert content["parts"][1]["output"] == {"n": 2}
+    assert content["metadata"]["__unmapped"] == {"aui/v0": {"/replaced/c1": {"n": 1}}}

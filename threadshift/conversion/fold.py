@@ -3,13 +3,13 @@
 from bisect import bisect
 from collections import defaultdict
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Raw, Struct
 
 from threadshift.formats import FORMATS
 from threadshift.model.conversion import Conversion, ToolResult, child
 from threadshift.model.findings import Finding
 from threadshift.model.message import OPEN_STATES, STEP_BREAK, Message, Part, tool_name, with_steps
-from threadshift.model.rawjson import ABSENT, raw, text_of
+from threadshift.model.rawjson import ABSENT, raw, same_value, text_of
 
 # A result is rarely more than a few rows below its call. The bound also ends a cycle of parents.
 _MAX_ANCESTORS = 256
@@ -41,6 +41,10 @@ def _key(result: ToolResult) -> _Key:
 def _message(conversion: Conversion) -> Message:
     message: Message = conversion.message  # type: ignore[assignment]  # Unreadable ones are not passed.
     return message
+
+
+def _outcome(answered: Part | ToolResult) -> Raw:
+    return answered.output or answered.result or (raw(answered.error_text) if answered.error_text else ABSENT)
 
 
 class _Fold:
@@ -147,6 +151,8 @@ class _Fold:
             return
         if earlier := self._answers.get(id(part)):
             self._overruled.append((*earlier, target))
+        elif (own := _outcome(part)) and not same_value(own, _outcome(result)):
+            target.keep(child("/replaced", part.tool_call_id or ""), own)
         self._answers[id(part)] = self._thread[position], result
         result.apply(part)
 
