@@ -51,18 +51,6 @@ def test_a_thread_in_each_row(tmp_path, output_format):
     assert verdict["rows"]["folded"] > 0
 
 
-def test_a_message_spread_over_columns(tmp_path):
-    attachment = {"url": "https://example.com/a.png", "name": "a.png", "contentType": "image/png"}
-    row = {
-        "id": "m",
-        "chatId": "c",
-        "role": "user",
-        "parts": [{"type": "text", "text": "Hi"}],
-        "attachments": [attachment],
-    }
-    assert verify(migrate(write_jsonl(tmp_path / "in.jsonl", [row]), tmp_path / "out"))["faults"] == {}
-
-
 def test_files_that_are_each_a_thread(tmp_path):
     for name in "ab":
         message = {"role": "user", "parts": [{"type": "text", "text": name}]}

@@ -95,6 +95,7 @@ def test_an_attachment_that_a_spread_row_no_longer_shows(tmp_path):
         "attachments": [attachment],
     }
     output = migrate(write_jsonl(tmp_path / "in.jsonl", [row]), tmp_path / "out")
+    assert verify(output)["faults"] == {}
     write_jsonl(next((output.path / "messages").iterdir()), [row])
     assert named(verify(output), "changed_meaning") == ["m"]
 

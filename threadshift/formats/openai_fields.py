@@ -7,11 +7,11 @@ from typing import Literal
 from msgspec import Raw
 
 from threadshift.formats.blanks import SnakeSchema, is_filled, keep_filled
-from threadshift.formats.blocks.calls import input_of
 from threadshift.formats.blocks.files import file_part
 from threadshift.formats.blocks.read import read_content
 from threadshift.formats.blocks.text import add_reasoning, add_refusal, add_sources
 from threadshift.formats.step import Step, add_metadata
+from threadshift.formats.tool_calls import input_of
 from threadshift.model.message import Part
 from threadshift.model.rawjson import ABSENT, EMPTY_TEXT, fields_of, is_list, is_text, items_of, raw, text_of
 
@@ -108,7 +108,7 @@ def read_after_content(fields: OpenAIFields, pointer: str, step: Step) -> None:
         for index, call in enumerate(fields.tool_calls):
             _call(call, f"{pointer}/tool_calls/{index}", step)
     if function := fields.function_call:
-        arguments = input_of(function.arguments, f"{pointer}/function_call/arguments", step)
+        arguments = input_of(function.arguments, f"{pointer}/function_call/arguments", step.conversion)
         step.add_call(None, function.name, arguments, f"{pointer}/function_call/id")
 
 
@@ -128,7 +128,7 @@ def _call(call: ToolCall | None, pointer: str, step: Step) -> None:
     if call and call.function:
         name, arguments = (
             call.function.name,
-            input_of(call.function.arguments, f"{pointer}/function/arguments", step),
+            input_of(call.function.arguments, f"{pointer}/function/arguments", step.conversion),
         )
     elif call and call.custom:  # Its input is free text, which providers take only inside an object.
         name, arguments = call.custom.name, raw({"input": call.custom.input})

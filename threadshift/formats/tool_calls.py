@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Raw, ValidationError
 
+from threadshift.formats.blanks import is_filled
 from threadshift.model.conversion import Conversion
 from threadshift.model.findings import Finding
 from threadshift.model.message import Part
@@ -41,6 +42,13 @@ def parsed_input(text: str, pointer: str, conversion: Conversion) -> Raw:
         conversion.keep(pointer)
         conversion.note(Finding.UNPARSED_TOOL_ARGS)
     return EMPTY_OBJECT
+
+
+def input_of(stored: Raw, pointer: str, conversion: Conversion) -> Raw:
+    """Arguments that are stored as an object, or as the text of one."""
+    if is_text(stored):
+        return parsed_input(decode_text(stored), pointer, conversion)
+    return stored if is_filled(stored) else EMPTY_OBJECT
 
 
 def json_or_text(text: str) -> Raw:

@@ -7,11 +7,11 @@ from msgspec import UNSET, Raw, ValidationError
 
 from threadshift.formats.ai_sdk_model import schema
 from threadshift.formats.ai_sdk_model.files import file
-from threadshift.formats.blocks.calls import input_of
 from threadshift.formats.blocks.schema import types_of
 from threadshift.formats.outline import Fit, Outline, has_part
 from threadshift.formats.salvage import decoder, reader
 from threadshift.formats.step import Step, add_metadata
+from threadshift.formats.tool_calls import input_of
 from threadshift.formats.tool_output import content_output, failure
 from threadshift.model.conversion import Conversion, ToolResult, child
 from threadshift.model.findings import Finding
@@ -107,7 +107,7 @@ def _file(stored: schema.File, pointer: str, step: Step) -> bool:
 def _call(stored: schema.ToolCall, pointer: str, step: Step) -> bool:
     arguments = stored.input or stored.args
     if not is_object(arguments):
-        arguments = input_of(arguments, f"{pointer}/{'input' if stored.input else 'args'}", step)
+        arguments = input_of(arguments, f"{pointer}/{'input' if stored.input else 'args'}", step.conversion)
     if stored.input and stored.args:
         step.conversion.keep_field(f"{pointer}/args", stored.args)
     part = step.add_call(stored.tool_call_id, stored.tool_name, arguments, f"{pointer}/toolCallId")

@@ -6,11 +6,10 @@ from threadshift.formats.blanks import is_filled
 from threadshift.formats.blocks.schema import FunctionCall, InvalidCall, StandardCall, ToolUse
 from threadshift.formats.blocks.text import add_item_id, sign
 from threadshift.formats.step import Step, add_metadata
-from threadshift.formats.tool_calls import FAILED, parsed_input
+from threadshift.formats.tool_calls import FAILED, input_of, parsed_input
 from threadshift.model.message import Part
 from threadshift.model.rawjson import (
     ABSENT,
-    EMPTY_OBJECT,
     decode_text,
     fields_of,
     is_object,
@@ -20,21 +19,12 @@ from threadshift.model.rawjson import (
 )
 
 
-def input_of(stored: Raw, pointer: str, step: Step) -> Raw:
-    """Arguments that are stored as an object, or as the text of one."""
-    if is_object(stored):
-        return stored
-    if is_text(stored):
-        return parsed_input(decode_text(stored), pointer, step.conversion)
-    return stored if is_filled(stored) else EMPTY_OBJECT
-
-
 def streamed_input(block: ToolUse, pointer: str, step: Step) -> Raw:
     if block.partial_json:
         if not is_filled(block.input):
             return parsed_input(block.partial_json, f"{pointer}/partial_json", step.conversion)
         step.conversion.keep(f"{pointer}/partial_json")
-    return input_of(block.input, f"{pointer}/input", step)
+    return input_of(block.input, f"{pointer}/input", step.conversion)
 
 
 def add_caller(part: Part, caller: Raw) -> None:
@@ -67,7 +57,9 @@ def tool_use(block: ToolUse, pointer: str, step: Step) -> Part:
 
 
 def standard_call(block: StandardCall, pointer: str, step: Step) -> Part:
-    part = step.add_call(block.id, block.name, input_of(block.args, f"{pointer}/args", step), f"{pointer}/id")
+    part = step.add_call(
+        block.id, block.name, input_of(block.args, f"{pointer}/args", step.conversion), f"{pointer}/id"
+    )
     if extras := block.extras:
         add_caller(part, extras.pop("caller", ABSENT))
         if toolset := text_of(extras.get("toolset_name", ABSENT)):

@@ -3,7 +3,7 @@
 from msgspec import Raw
 
 from threadshift.formats.blanks import is_filled
-from threadshift.formats.blocks.calls import add_caller, input_of, streamed_input
+from threadshift.formats.blocks.calls import add_caller, streamed_input
 from threadshift.formats.blocks.schema import (
     ServerResult,
     ServerToolUse,
@@ -12,6 +12,7 @@ from threadshift.formats.blocks.schema import (
     WebSearchCall,
 )
 from threadshift.formats.step import Step, add_metadata
+from threadshift.formats.tool_calls import input_of
 from threadshift.formats.tool_output import failure
 from threadshift.model.conversion import ToolResult
 from threadshift.model.message import Part
@@ -76,7 +77,7 @@ def server_tool_use(block: ServerToolUse, pointer: str, step: Step) -> Part:
 
 def standard_server_call(block: StandardServerCall, pointer: str, step: Step) -> Part:
     is_renamed = block.name == "code_interpreter" and step.provider == "anthropic"
-    arguments, extras = input_of(block.args, f"{pointer}/args", step), block.extras or {}
+    arguments, extras = input_of(block.args, f"{pointer}/args", step.conversion), block.extras or {}
     part = add_server_call(block.id, "code_execution" if is_renamed else block.name, arguments, pointer, step)
     add_caller(part, extras.pop("caller", ABSENT))
     if "server_name" in extras and is_text(extras.get("tool_name", ABSENT)):

@@ -3,12 +3,11 @@
 from msgspec import Raw
 
 from threadshift.formats.blanks import keep_filled
-from threadshift.formats.blocks.calls import input_of
 from threadshift.formats.blocks.read import read_content
 from threadshift.formats.langchain_v1.schema import Additional, Body, ToolCall
 from threadshift.formats.openai_fields import read_after_content, read_reasoning
 from threadshift.formats.step import Step, add_metadata
-from threadshift.formats.tool_calls import FAILED
+from threadshift.formats.tool_calls import FAILED, input_of
 from threadshift.model.message import Part, tool_name
 from threadshift.model.rawjson import (
     raw,
@@ -53,7 +52,7 @@ def _read_calls(body: Body, pointer: str, step: Step) -> None:
             if call is None or not call.name:
                 step.conversion.unreadable_part(at)
                 continue
-            arguments = input_of(call.args, f"{at}/args", step)
+            arguments = input_of(call.args, f"{at}/args", step.conversion)
             if call.id and call.id in blocks:
                 part = _revise(*blocks.pop(call.id), call, arguments, step)
             else:

@@ -19,7 +19,7 @@ from threadshift.formats.tanstack_v1.schema import (
     ThinkingBlock,
     ToolCall,
 )
-from threadshift.formats.tool_calls import parsed_input
+from threadshift.formats.tool_calls import input_of
 from threadshift.model.conversion import Conversion
 from threadshift.model.message import Part
 from threadshift.model.rawjson import (
@@ -93,9 +93,7 @@ def _call(call: ToolCall | None, pointer: str, conversion: Conversion) -> Part |
     if call is None:
         conversion.unreadable_part(pointer)
         return None
-    arguments = call.function.arguments
-    if not is_set(arguments) or is_text(arguments):
-        arguments = parsed_input(text_of(arguments) or "", f"{pointer}/function/arguments", conversion)
+    arguments = input_of(call.function.arguments, f"{pointer}/function/arguments", conversion)
     part = Part(f"tool-{call.function.name}", ABSENT, call.id, "input-available", arguments)
     if call.metadata:
         apply_call_metadata(part, call.metadata, f"{pointer}/metadata", conversion)
