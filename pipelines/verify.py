@@ -12,9 +12,7 @@ def build(pipeline: beam.Pipeline, check: Check) -> None:
         | "PlanChecks" >> PlanChecks(check)  # What was vouched for needs only its checksum.
         | "CompareRows" >> CompareRows(check)  # Order, columns, validity, meaning and values.
     )
-    threads = rows.thread_rows | "CompareThreads" >> CompareThreads(
-        check
-    )  # Only rows that need their thread.
+    threads = rows.thread_rows | "CompareThreads" >> CompareThreads(check)  # Rows that need their thread.
     totals = rows.stats | "CompareTotals" >> CompareTotals(check)  # threads/ and usage/.
     _ = (
         (rows.evidence, threads, totals)

@@ -1,8 +1,8 @@
-"""How blocks are encoded, where a runner does not fuse the steps that pass them on."""
+"""How elements are encoded, where a runner does not fuse the steps that pass them on."""
 
 import copyreg
 import pickle
-from typing import Any
+from typing import Any, TypeVar
 
 import apache_beam as beam
 from msgspec import Raw
@@ -12,6 +12,12 @@ from threadshift.model.rawjson import ABSENT
 from threadshift.steps.block import Block
 from threadshift.steps.pack import Packed
 from threadshift.tables.raw_block import RawBlock
+
+T = TypeVar("T")
+
+
+class PickledList(list[T]):
+    """Beam pickles a plain list item by item, which is slow for one with a record for each of many files."""
 
 
 class BlockCoder(beam.coders.Coder):

@@ -24,6 +24,7 @@ from threadshift.verify.evidence import Evidence
 from threadshift.verify.folds import check_threads
 from threadshift.verify.outcome import conclude
 from transforms import progress
+from transforms.coders import PickledList
 from transforms.stats import SortIntoBuckets
 
 RESULT = f"{STATE}/verify.json"
@@ -66,15 +67,14 @@ def _ledger(check: Check) -> Ledger:
 
 def _batches(_: bytes, check: Check) -> Iterator[list[inputs.Migrated]]:
     yield []  # Its task has no stats, which makes every bucket of threads appear.
-    yield from inputs.batches(_ledger(check), load_vouched(Folder(check.folder)))
+    yield from map(PickledList, inputs.batches(_ledger(check), load_vouched(Folder(check.folder))))
 
 
 def _tasks(batch: list[inputs.Migrated], check: Check) -> Iterable[list[inputs.Migrated]]:
     if not batch:
         return [[]]
-    return filter(
-        None, inputs.tasks(batch, Folder(check.folder), check.candidates, check.readers, check.again)
-    )
+    tasks = inputs.tasks(batch, Folder(check.folder), check.candidates, check.readers, check.again)
+    return (PickledList(task) for task in tasks if task)
 
 
 class PlanChecks(_CheckStep):

@@ -6,7 +6,6 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
-from msgspec import Struct
 
 from threadshift.job import Job
 from threadshift.model.counts import total
@@ -15,18 +14,13 @@ from threadshift.state.writer import Writer
 from threadshift.steps.options import OutputOptions
 from threadshift.steps.pack import Packed, pack
 from transforms import progress
+from transforms.coders import PickledList
 from transforms.step import Step, of_type
 
 
 class Pack(Step[OutputOptions]):
     def expand(self, blocks: beam.PCollection) -> beam.PCollection:
         return of_type(Packed, blocks | "Rows" >> beam.Map(partial(pack, options=self.options)))
-
-
-class Written(Struct):
-    """A task's receipts. Beam would pickle a plain list item by item, and there may be thousands."""
-
-    entries: list[Entry]
 
 
 class _Write(beam.DoFn):
@@ -36,17 +30,18 @@ class _Write(beam.DoFn):
     def start_bundle(self) -> None:
         self._writer = Writer(self._job)
 
-    def process(self, block: Packed) -> list[Written]:
+    def process(self, block: Packed) -> list[list[Entry]]:
         return _counted(self._writer.add(block))
 
     def finish_bundle(self) -> Iterator[Any]:
         yield from map(GlobalWindows.windowed_value, _counted(self._writer.flush()))
 
 
-def _counted(entries: list[Entry]) -> list[Written]:
+def _counted(entries: list[Entry]) -> list[list[Entry]]:
+    """A task's receipts travel as one element."""
     if entries:
         progress.add_rows(total(entry.receipts[0].counts for entry in entries))
-    return [Written(entries)] if entries else []
+    return [PickledList(entries)] if entries else []
 
 
 class Write(Step[Job]):
