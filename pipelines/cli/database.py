@@ -23,7 +23,7 @@ _SAMPLE_ROWS = 5000
 
 class Inspected(NamedTuple):
     name: str
-    words: list[str]  # That name the table in a command.
+    words: list[str]  # The arguments that name the table in a command.
     is_sample: bool
     added_columns: set[str]
 
@@ -104,7 +104,7 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def check_overwrite(output: str) -> None:
-    """Without its results, `undo` could not tell what `apply` wrote."""
+    """Guards a database's folder from --overwrite: `undo` needs its results to tell what `apply` wrote."""
     from threadshift.databases.export_folder import ExportFolder
 
     if output and not is_remote(output) and (record := ExportFolder(normalise(output)).load()):

@@ -48,7 +48,7 @@ def _forget(job: Job, folder: Folder, threads: frozenset[str]) -> Counter[str]:
     if ledger is None:
         raise UsageError("is not an output folder", folder.root)
     check_intact(folder, ledger)
-    if manifest := find_manifest(folder):  # Format version 1 kept these nowhere else.
+    if manifest := find_manifest(folder):  # Format version 1 kept prices and the rate nowhere else.
         ledger.prices, ledger.max_dead_letter_rate = manifest.prices, manifest.max_dead_letter_rate
     if not is_remote(folder.root):
         forget_threads(folder.root, threads)

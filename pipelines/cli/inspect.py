@@ -5,7 +5,6 @@ import gc
 import shlex
 from collections import Counter
 from contextlib import nullcontext
-from itertools import starmap
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 from pipelines.cli import database, display
 from pipelines.cli.arguments import DEAD_LETTER_RATE
 from pipelines.runners.flags import Runner
-from pipelines.runners.worker_pool import worker_pool
+from pipelines.runners.worker_pool import ThisProcess, worker_pool
 from threadshift.conversion.thread import ConvertOptions
 from threadshift.files.listing import list_inputs
 from threadshift.files.source import Source
@@ -77,10 +76,8 @@ def _inspect(options: argparse.Namespace, table: database.Inspected | None) -> N
 def _try(sample: Sample, output: OutputOptions) -> Outcome:
     size = sum(source.file.size for source in sample.sources) if sample.is_whole else 0
     workers = min(len(sample.parts), Runner([]).local_workers(size))
-    with worker_pool(workers, gc.disable) if workers > 1 else nullcontext() as pool:
-        return try_sample(
-            sample, output, pool.map if pool else lambda work, calls: list(starmap(work, calls))
-        )
+    with worker_pool(workers, gc.disable) if workers > 1 else nullcontext(ThisProcess()) as pool:
+        return try_sample(sample, output, pool.map)
 
 
 def _tables(sources: list[Source], added: set[str]) -> list[dict[str, Any]]:
@@ -120,10 +117,8 @@ def _command(options: argparse.Namespace, first: Source, table: database.Inspect
 
 def _summarise(result: dict[str, Any]) -> None:
     counts = result["counts"]
-    rows, files = (
-        display.counted(counts["read"], "row"),
-        result["table"] or display.counted(result["files"], "file"),
-    )
+    rows = display.counted(counts["read"], "row")
+    files = result["table"] or display.counted(result["files"], "file")
     display.say(
         f"A sample of {rows} from {files}. --all reads every row."
         if result["sampled"]

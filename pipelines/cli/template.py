@@ -10,14 +10,12 @@ LISTS = ("inputs", "columns", "group_by")
 
 
 def command_line(launcher_flags: list[str]) -> list[str]:
-    """Ours become the command's own flags. The rest are Beam's, and stay as they are."""
+    """The template's parameters become flags of `migrate`. Beam's flags stay as they are."""
     inputs, flags = [], []
     for flag in launcher_flags:
         name, _, value = flag.removeprefix("--").partition("=")
-        ours, items = (
-            f"--{name.replace('_', '-')}",
-            [item.strip() for item in value.split(",") if item.strip()],
-        )
+        ours = f"--{name.replace('_', '-')}"
+        items = [item.strip() for item in value.split(",") if item.strip()]
         if name == "inputs":
             inputs += items
         elif name in LISTS:

@@ -21,7 +21,7 @@ PARTITION_BYTES = 8 << 20  # More only if one key has more.
 
 class Partition(NamedTuple):
     chunks: list[Chunk]
-    hashes: set[int]  # Of some of its keys, and of several if there are several.
+    hashes: set[int]  # A few of its keys' hashes: enough to tell whether it has more than one.
 
 
 @lru_cache(maxsize=1)

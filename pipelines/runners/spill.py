@@ -45,7 +45,7 @@ class SpillFile:
         self._path, self._size = os.path.join(folder, os.urandom(8).hex()), 0
 
     def keep(self, data: bytes) -> Chunk:
-        """In memory only if it is small, and nothing came before it."""
+        """Returns `data` as a chunk, which stays in memory only if it is small and nothing was spilled."""
         return data if len(data) <= _IN_MEMORY_BYTES and not self._size else self.write([data])[0]
 
     def write(self, chunks: Iterable[bytes | bytearray]) -> list[Spilled]:
@@ -73,13 +73,12 @@ def _locked(folder: str | Path, wait: bool) -> Iterator[None]:
 
 @contextmanager
 def spill_folder() -> Iterator[str]:
-    """It may hold message text, so the folders of runs that were killed are removed too."""
+    """A private folder for one run. Those of killed runs are removed too, as they may hold message text."""
     for old in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError), _locked(old, wait=False):
             found = old.stat()
-            is_new = time.time() - found.st_mtime < 60 and not any(
-                old.iterdir()
-            )  # Its run has yet to lock it.
+            # A new, empty folder may belong to a run that has yet to lock it.
+            is_new = time.time() - found.st_mtime < 60 and not any(old.iterdir())
             if found.st_uid == os.getuid() and not is_new:
                 shutil.rmtree(old)
     folder = tempfile.TemporaryDirectory(prefix=_PREFIX)

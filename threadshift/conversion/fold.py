@@ -57,7 +57,7 @@ class _Fold:
         self._pointers: dict[int, str] = {}  # Where each folded message's values go, by its identity.
         self._absorbed: defaultdict[int, int] = defaultdict(int)  # By the identity of the absorbing message.
         self._continued: dict[int, list[tuple[Part, str]]] = {}  # The calls of each message that grew.
-        self._overruled: list[tuple[Conversion, ToolResult, Conversion]] = []
+        self._overruled: list[tuple[Conversion, ToolResult]] = []
 
     def run(self, results: list[tuple[int, ToolResult]], may_continue: bool) -> None:
         self._find_calls(None in [result.call_id for _, result in results])
@@ -73,8 +73,8 @@ class _Fold:
         for conversion in self._thread if self._continued else ():
             if id(conversion) in self._continued:
                 _message(conversion).parts = with_steps(_message(conversion).parts)
-        for carrier, result, target in self._overruled:
-            self._keep_overruled(carrier, result, target)
+        for carrier, result in self._overruled:
+            self._keep_overruled(carrier, result)
         if self._pointers:
             self._adopt_children()
 
@@ -150,7 +150,7 @@ class _Fold:
                 part.state, part.approval = result.state, (part.approval or {}) | (result.approval or {})
             return
         if earlier := self._answers.get(id(part)):
-            self._overruled.append((*earlier, target))
+            self._overruled.append(earlier)
         elif (own := _outcome(part)) and not same_value(own, _outcome(result)):
             target.keep(child("/replaced", part.tool_call_id or ""), own)
         self._answers[id(part)] = self._thread[position], result
@@ -195,7 +195,7 @@ class _Fold:
         for finding in folded.findings:
             target.note(finding)
 
-    def _keep_overruled(self, carrier: Conversion, result: ToolResult, target: Conversion) -> None:
+    def _keep_overruled(self, carrier: Conversion, result: ToolResult) -> None:
         value = carrier.at(result.pointer) or raw(result.output)
         if carrier.folded_into:
             carrier.folded_into.keep(self._pointers[id(carrier)] + result.pointer, value)

@@ -15,7 +15,7 @@ _USUAL_PARTS = {"user": ("text", "file"), "system": ("text",)}
 
 
 def note_hidden_parts(conversion: Conversion, set_aside: Fields | None, to: str) -> None:
-    """Notes one finding for each. Takes a conversion that has its content, and what it had unmapped."""
+    """Notes a finding for each hidden part. Takes a conversion with its content, and what it had unmapped."""
     message, findings, count = conversion.message, conversion.findings, 0
     if message is None or conversion.content is conversion.source:
         return
@@ -63,5 +63,5 @@ def _is_unusual(message: Message) -> bool:
 
 
 def _files_and_calls(content: Raw, tag: str) -> int:
-    """With reasoning. Every target holds text, though it may join it."""
+    """Counts files, calls and reasoning. Text is left out: every target holds it, though it may join it."""
     return sum(is_visible(item) and type(item) is not Text for item in read_result(content, tag).items)

@@ -21,14 +21,7 @@ from threadshift.model.blockers import blocked_providers
 from threadshift.model.conversion import Conversion
 from threadshift.model.findings import Finding
 from threadshift.model.message import OPEN_STATES, Message, Part, is_tool, part_fields, with_steps
-from threadshift.model.rawjson import (
-    EMPTY_OBJECT,
-    EMPTY_TEXT,
-    is_list,
-    is_set,
-    items_of,
-    raw,
-)
+from threadshift.model.rawjson import EMPTY_OBJECT, EMPTY_TEXT, is_list, is_set, items_of, raw
 
 # The indexes under these are into the converted parts, which the source may not have had.
 MENDED, MENDED_AFTER_REPAIR = "/mended", "/repaired/mended"

@@ -41,7 +41,7 @@ def _identity(call: Part, with_input: bool) -> tuple[object, ...]:
     return call.tool_call_id, tool_name(call), with_input and compact(call.input or NULL)
 
 
-def _settle_steps(message: Message, conversion: Conversion) -> None:
+def _pin_steps(message: Message, conversion: Conversion) -> None:
     """The repairs were chosen for the steps as they are. With one boundary, no later mend adds others."""
     if message.role == "assistant" and with_missing_steps(message.parts):
         message.parts, conversion.changed = [STEP_START, *message.parts], True
@@ -75,7 +75,7 @@ class _Repair:
         for row, steps in self._thread.unanswered_steps().items():
             repairs.fill_empty_steps(self._messages[row], steps, self._rows[row])
         for message, conversion in zip(self._messages, self._rows, strict=True):
-            _settle_steps(message, conversion)
+            _pin_steps(message, conversion)
             conversion.trace = trace_of(message)
 
     def _trace_again(self) -> None:
@@ -130,7 +130,7 @@ class _Repair:
 
     def _mend_again(self, row: int) -> None:
         """A repair can leave something to mend, such as blank text that no signature holds any more."""
-        _settle_steps(self._messages[row], self._rows[row])
+        _pin_steps(self._messages[row], self._rows[row])
         mend(self._messages[row], self._rows[row], MENDED_AFTER_REPAIR)
 
     def _left_with(self, closing: dict[_Place, Part]) -> int:

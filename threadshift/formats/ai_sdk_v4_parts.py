@@ -114,10 +114,8 @@ class V4Parts:
         part = salvage(_V4Part, stored, pointer, self._conversion)
         if isinstance(part, _InvocationPart):
             *_, call = parts = self.invocation(part.tool_invocation, f"{pointer}/toolInvocation")
-            call.provider_executed, call.call_provider_metadata = (
-                part.provider_executed,
-                part.provider_metadata,
-            )
+            call.provider_executed = part.provider_executed
+            call.call_provider_metadata = part.provider_metadata
             return parts
         if isinstance(part, _Reasoning):
             return self._reasoning(part, pointer)

@@ -12,15 +12,7 @@ from threadshift.formats.salvage import decoder
 from threadshift.formats.tool_calls import rename_repeats
 from threadshift.model.conversion import Conversion
 from threadshift.model.message import NEWER_SDK_PARTS, STEP_BREAK, Message, Role, with_steps
-from threadshift.model.rawjson import (
-    ABSENT,
-    NULL,
-    decode_fields,
-    decode_items,
-    is_list,
-    is_object,
-    text_of,
-)
+from threadshift.model.rawjson import ABSENT, NULL, decode_fields, decode_items, is_list, is_object, text_of
 
 ROLES = get_args(Role)
 

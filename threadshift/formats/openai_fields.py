@@ -126,10 +126,8 @@ def _speech(speech: Speech, pointer: str, step: Step) -> None:
 
 def _call(call: ToolCall | None, pointer: str, step: Step) -> None:
     if call and call.function:
-        name, arguments = (
-            call.function.name,
-            input_of(call.function.arguments, f"{pointer}/function/arguments", step.conversion),
-        )
+        name = call.function.name
+        arguments = input_of(call.function.arguments, f"{pointer}/function/arguments", step.conversion)
     elif call and call.custom:  # Its input is free text, which providers take only inside an object.
         name, arguments = call.custom.name, raw({"input": call.custom.input})
         step.conversion.keep(f"{pointer}/type")

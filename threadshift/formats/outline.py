@@ -37,7 +37,7 @@ Parts = frozenset[PartOutline]
 
 
 class Outline(NamedTuple):
-    """It holds no value of the user's, so most messages of an export share one, and its fits are cached."""
+    """A message without the user's values. Most messages of an export share one, so its fits are cached."""
 
     role: str | None
     type: str | None

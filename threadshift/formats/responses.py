@@ -33,7 +33,7 @@ class OutputDetails(Schema):
 
 
 class Usage(Schema):
-    """AI SDK 6's. The input includes cached tokens, and the output includes reasoning."""
+    """AI SDK 6's usage. The input includes cached tokens, and the output includes reasoning."""
 
     input_tokens: Count
     output_tokens: Count
@@ -122,7 +122,7 @@ class AnthropicUsage(SnakeSchema):
 
 
 def add_finish_reason(stored: str | None, metadata: Fields) -> bool:
-    """Returns whether the AI SDK has a word for it."""
+    """Sets `finishReason`, and returns whether the AI SDK has a word for the stored reason."""
     if stored not in _FINISH_REASONS:
         return False
     metadata["finishReason"] = _FINISH_REASONS[stored]

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 OUTCOMES = ("converted", "unchanged", "folded", "dead_letters")
 UNKNOWN_FORMAT = "unknown"
 MAX_EXAMPLES = 5
-_MAX_ID_LENGTH = 200
+MAX_ID_LENGTH = 200  # Of an id that is shown as an example.
 
 
 def _add(counts: dict[str, int], key: str, count: int) -> None:
@@ -38,7 +38,7 @@ class Counts(Struct, omit_defaults=True):
 
     def _add_examples(self, code: str, ids: Iterable[str | None]) -> None:
         if len(known := self.examples.get(code, [])) < MAX_EXAMPLES:
-            new = [row_id[:_MAX_ID_LENGTH] for row_id in ids if row_id]
+            new = [row_id[:MAX_ID_LENGTH] for row_id in ids if row_id]
             if new:
                 self.examples[code] = list(dict.fromkeys(known + new))[:MAX_EXAMPLES]
 

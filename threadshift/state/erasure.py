@@ -40,7 +40,7 @@ class Eraser:
         self.is_changed, self.placeholders = False, 0
 
     def write(self, stem: str, is_document: bool) -> OutputFile | None:
-        """None if nothing is left, or if nothing has changed."""
+        """Writes the file without the threads. Returns None if nothing is left, or nothing has changed."""
         path = self._folder.path(self._file.path)
         if self._file.path.endswith(".parquet") and not is_document:
             return self._write_parquet(path, stem)

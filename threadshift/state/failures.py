@@ -52,6 +52,6 @@ def record(job: Job, segments: Segments, error: JobError) -> None:
 
 
 def load_failures(folder: Folder, owner: str | None = None) -> list[Failure]:
-    """Those of one run, or of every run since the last commit."""
+    """The failures of one run, or of every run since the last commit."""
     notes = filter(None, (folder.load(name, _Note) for name in sorted(folder.our_state(FAILURES))))
     return [note.failure for note in notes if owner in (None, note.owner)]

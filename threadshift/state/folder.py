@@ -135,11 +135,11 @@ class Folder:
         return {file.path[len(self.root) + 1 :]: file.size for file in files}
 
     def our_files(self) -> Iterator[tuple[str, int]]:
-        """Without documents, whose names do not tell."""
+        """The name and size of each data file of ours, except documents, whose names do not tell."""
         return (file for file in self.sizes(*DATA_FOLDERS).items() if _OUR_DATA.fullmatch(file[0]))
 
     def our_state(self, subfolder: str = STATE) -> set[str]:
-        """Without the ledger, the lease and the other files that have a fixed name."""
+        """The names of our state files, except the ledger, the lease and others with a fixed name."""
         return set(filter(_OUR_STATE.fullmatch, self.sizes(subfolder)))
 
     def letters_set_aside(self) -> list[str]:

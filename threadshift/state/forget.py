@@ -84,7 +84,7 @@ class _Changes:
         self.moves, self.removed = documents.Moves(owner), Counter[str]()
 
     def erase(self, name: str, receipts: list[tuple[Entry, Receipt]]) -> None:
-        """For the receipts that share one file of stats."""
+        """Removes the threads from one file of stats, and from the output of the receipts that share it."""
         for _, receipt in receipts:
             for kind in receipt.files.keys() & {"dead_letters", "folded"}:
                 self._erase_letters(receipt, kind)
@@ -105,7 +105,7 @@ class _Changes:
             self._stage(name, serialise(stats.filter(pc.invert(gone))))
 
     def erase_copies(self) -> None:
-        """From the dead letters and inputs that the folder keeps besides its output."""
+        """Removes the threads from the dead letters and inputs that the folder keeps besides its output."""
         for name in self._folder.letters_set_aside():
             lines = parse_letters(self._folder.read(name))
             if len(kept := [line for line, letter in lines if not self._is_gone(line, letter)]) < len(lines):

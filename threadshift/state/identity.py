@@ -30,7 +30,7 @@ def is_untouched(file: FileInfo) -> bool:
 
 
 def whole_span(file: FileInfo) -> Span | None:
-    """None if the file is no longer as it was listed."""
+    """The checksum of a whole file, or None if it is no longer as it was listed."""
     with suppress(*UNREADABLE), store_for(file.path).open(file.path) as stored:
         span = read_span(stored, 0, file.size)
         return span if is_untouched(file) else None
@@ -60,7 +60,7 @@ def starts_with(file: FileInfo, entry: Entry) -> bool:
 
 
 def holds(file: FileInfo, entry: Entry) -> bool:
-    """Format version 1 recorded no checksums, so there the size has to do."""
+    """Whether the file is the entry's input. Format version 1 has no checksums, so there size has to do."""
     return file.size == entry.source.file.size and (not entry.spans or starts_with(file, entry))
 
 
@@ -70,7 +70,7 @@ def kept_copy(entry: Entry) -> str:
 
 
 def kept_copies(entry: Entry) -> tuple[str, str]:
-    """With the name that format version 1 gave it."""
+    """The name of a replay's kept copy, and the name that format version 1 gave it."""
     return kept_copy(entry), f"{REPLAYED}/{entry.source.file.path.rpartition('/')[2]}"
 
 

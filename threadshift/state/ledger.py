@@ -86,7 +86,8 @@ class Ledger(Struct):
     judged: dict[str, int] = field(default_factory=dict)  # Counts of the last new rows, for the verdict.
     forgotten: frozenset[str] = frozenset()  # Thread ids.
     owners: list[str] = field(default_factory=list)  # The latest runs that changed the ledger, in order.
-    prices: Prices = field(default_factory=dict)  # These two are the last run's, for `forget` to go on with.
+    # The last run's prices and rate, for `forget` to go on with.
+    prices: Prices = field(default_factory=dict)
     max_dead_letter_rate: float = 0.01
     last_version_1_run: int = 0  # The stats of runs up to this one have no blockers or fingerprints.
 
@@ -94,7 +95,7 @@ class Ledger(Struct):
         self.owners = [*self.owners[-_OWNERS_KEPT:], owner]
 
     def receipts(self) -> list[Receipt]:
-        """In the order of their files' names, in which later versions of a message win."""
+        """All receipts in the order of their files' names, in which later versions of a message win."""
         return sorted(
             (receipt for entry in self.entries for receipt in entry.receipts), key=attrgetter("run")
         )

@@ -96,9 +96,8 @@ class Letters:
         }
         if not edits:
             return entry
-        edits = {
-            row_checksum_in(key): letter for key, letter in edits.items()
-        } | edits  # A row may have moved.
+        # A row may have moved, so its edit is also found by the checksum of its text.
+        edits = {row_checksum_in(key): letter for key, letter in edits.items()} | edits
         return replace(entry, receipts=[self._with_edits(receipt, edits) for receipt in entry.receipts])
 
     def set_aside(self, before: list[Entry], after: list[Entry], unmatched: set[str]) -> list[str]:

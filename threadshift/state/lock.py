@@ -57,7 +57,7 @@ def this_process() -> tuple[str, int]:
 
 
 def this_boot() -> str:
-    """Differs after a restart. Other systems than Linux do not tell."""
+    """An id that differs after a restart. It is empty on other systems than Linux."""
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
         return file.read().strip()
     return ""
@@ -90,7 +90,7 @@ class Lease:
         self._update(may_reopen=may_reopen)
 
     def keep_alive(self) -> None:
-        """Cheap enough to call for each item of a long step."""
+        """Renews the lease now and then. Cheap enough to call for each item of a long step."""
         if time.monotonic() > self._looked_at + _RENEWAL_SECONDS:
             self._looked_at = time.monotonic()
             self.renew()

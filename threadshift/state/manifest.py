@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from threadshift.job import Settings
 from threadshift.model.counts import Counts
 from threadshift.model.errors import CheckError, UsageError
+from threadshift.model.findings import Finding
 from threadshift.model.own_json import dumps
 from threadshift.state.failures import FailedInputsError, Failure
 from threadshift.state.folder import MANIFEST, Folder, OutputFile
@@ -49,7 +50,7 @@ class Manifest(Struct, kw_only=True):
 
 def judged_counts(counts: Counts) -> dict[str, int]:
     outcomes = counts.by_outcome()
-    hidden = counts.findings.get("hidden_part", 0)
+    hidden = counts.findings.get(Finding.HIDDEN_PART, 0)
     return {"read": outcomes["read"], "dead_letters": outcomes["dead_letters"], "hidden_parts": hidden}
 
 

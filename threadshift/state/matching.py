@@ -103,14 +103,14 @@ class Matcher:
         return entry is not None and (entry.id in self.found or not identity.holds(file, entry))
 
     def _each(self, read: Callable[[InputFile], T], files: list[InputFile]) -> Iterator[T]:
-        """In a bucket each file is a request, so several are read at once."""
+        """Maps `read` over the files. In a bucket each is a request, so several are read at once."""
         with ThreadPoolExecutor(_CONNECTIONS) as threads:
             for result in (threads.map if files and is_remote(files[0].path) else map)(read, files):
                 self._keep_alive()
                 yield result
 
     def _add_checksums(self) -> None:
-        """For the entries of format version 1, while their inputs are as they were."""
+        """Gives checksums to the entries of format version 1, while their inputs are as they were."""
         bare = [e for e in self._entries if e.id in self.found and not e.spans and not e.is_replay]
         spans = self._each(identity.whole_span, [entry.source.file for entry in bare])
         for entry, span in zip(bare, spans, strict=True):

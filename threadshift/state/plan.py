@@ -41,6 +41,10 @@ class Plan(Struct, kw_only=True):
     def files(self) -> list[InputFile]:
         return [item.file for item in self.todo]
 
+    def changing_ids(self) -> set[str]:
+        """The ids of the entries that `todo` may replace."""
+        return {entry_id for item in self.todo for entry_id in (*item.continues, *item.follows)}
+
 
 class _Begun(Struct):
     owner: str
@@ -61,12 +65,12 @@ def stored_ledger(job: Job) -> tuple[Ledger | None, FileInfo | None]:
 def list_ready(job: Job, ledger: Ledger | None) -> Listing:
     """The inputs, without those that are not complete, such as dead letters of an interrupted run."""
     listing, folder = list_inputs(job.inputs, job.output, job.only is not None), Folder(job.output)
-    settled = {folder.path(file.path) for file in ledger.files()} if ledger else set()
+    recorded = {folder.path(file.path) for file in ledger.files()} if ledger else set()
     files = [
         file
         for file in listing.files
         if (job.only is None or (file.path, file.version) in job.only)
-        and (file.path in settled or not folder.wrote(file.path))
+        and (file.path in recorded or not folder.wrote(file.path))
     ]
     return replace(listing, files=without_links(files))
 
@@ -85,7 +89,7 @@ def make_plan(
     listing: Listing,
     keep_alive: Callable[[], None] = lambda: None,
 ) -> Plan:
-    """Changes nothing in the folder."""
+    """Compares the listed inputs with the ledger and the output. Changes nothing in the folder."""
     folder, (ledger, ledger_file) = Folder(job.output), stored
     check_folder(job, stored)
     begun = _last_begun(folder)
@@ -123,7 +127,7 @@ def _boot(job: Job) -> str:
 
 
 def _forgotten(folder: Folder) -> frozenset[str]:
-    """These outlast --overwrite, or it would bring their text back."""
+    """The ids of forgotten threads. They outlast --overwrite, or it would bring their text back."""
     with suppress(JobError):
         if ledger := load_ledger(folder):
             return ledger.forgotten
@@ -169,7 +173,7 @@ def _add_redone(job: Job, plan: Plan, found: dict[str, InputFile], present: dict
 
 def _add_partners(plan: Plan, keys: KeyReader) -> None:
     """Files whose rows fold into each other are converted together, named in the command or not."""
-    changing = {entry_id for item in plan.todo for entry_id in (*item.continues, *item.follows)}
+    changing = plan.changing_ids()
     paths = {item.file.path for item in plan.todo}
     by_run = defaultdict(list)
     for entry in plan.ledger.entries:

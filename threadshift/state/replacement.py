@@ -90,7 +90,7 @@ def without_copies(plan: Plan, old: list[Entry], new: list[Entry], keys: KeyRead
     def content(entry: Entry) -> object:
         return entry.spans, entry.source.layout, entry.source.file.partitions, entry.document
 
-    changing = {entry_id for item in plan.todo for entry_id in (*item.continues, *item.follows)}
+    changing = plan.changing_ids()
     with_earlier = {item.file.path for item in plan.todo if item.continues}
     sizes = {entry.source.file.size for entry in new}
     first = {content(e): e for e in old if e.source.file.size in sizes and e.id not in changing}

@@ -35,10 +35,6 @@ class LinesSink:
     def publish(self, stem: str) -> OutputFile | None:
         return self._folder.publish(self._staged, f"{stem}.jsonl", self._rows) if self._staged else None
 
-    def discard(self) -> None:
-        if self._staged:
-            self._staged.close()
-
 
 class ParquetSink:
     """Holds a segment until it ends, since JSON rows may bring a new column at any point."""
@@ -79,9 +75,6 @@ class ParquetSink:
         return from_lines(
             b"".join(lines), types, names.get("content", "content"), source.input_options.columns
         )
-
-    def discard(self) -> None:
-        self._parts.clear()
 
 
 def _write_parquet(
@@ -130,7 +123,7 @@ def as_stored(table: pa.Table, output_format: OutputFormat) -> pa.Table:
 
 
 def write_table(folder: Folder, stem: str, table: pa.Table, output_format: OutputFormat) -> OutputFile | None:
-    """For the tables that we make ourselves."""
+    """Writes a table of telemetry: threads, titles or usage."""
     if output_format == "parquet":
         return _write_parquet(folder, stem, as_stored(table, output_format), {"user_text", "assistant_text"})
     sink = LinesSink(folder)

@@ -10,7 +10,7 @@ _RECEIPT_KEYS = {"tally": "counts", "facts": "stats", "facts_part": "stats_part"
 
 
 def upgrade_ledger(ledger: Json) -> Json:
-    """From version 1, which had no checksums, no keys for dead letters, and one shape."""
+    """Upgrades a ledger of version 1, which had no checksums, no keys for dead letters, and one shape."""
     entries = [_entry(entry) for entry in ledger["entries"]]
     exports = [entry for entry in entries if not entry["source"]["layout"].get("dead_letters")]
     last_run = [entry for entry in exports if entry["source"]["run"] == exports[-1]["source"]["run"]]

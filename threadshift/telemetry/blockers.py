@@ -20,12 +20,11 @@ from threadshift.model.blockers import (
     blocks,
     providers_by_code,
 )
-from threadshift.model.counts import MAX_EXAMPLES
+from threadshift.model.counts import MAX_EXAMPLES, MAX_ID_LENGTH
 from threadshift.telemetry.groups import Ints, Mask, encode_column, message_order
 from threadshift.telemetry.versions import Versions
 
 _MISSING_PARENT = blocks(Blocker.MISSING_PARENT)
-_MAX_ID_LENGTH = 200
 _LINKS = (("id", "parent_id"), ("external_id", "parent_external_id"))
 
 _is_harmless = lru_cache(maxsize=1 << 14)(is_harmless)
@@ -82,7 +81,7 @@ class ThreadBlockers(Struct):
             by_provider=dict(by_provider),
             by_code={code: len(threads) for code, threads in by_code.items()},
             examples={
-                code: [name[:_MAX_ID_LENGTH] for name in thread_ids.take(threads[:MAX_EXAMPLES]).to_pylist()]
+                code: [name[:MAX_ID_LENGTH] for name in thread_ids.take(threads[:MAX_EXAMPLES]).to_pylist()]
                 for code, threads in by_code.items()
             },
         )
@@ -131,7 +130,7 @@ def find_blockers(
     placeholders: bool = False,
     is_sample: bool = False,
 ) -> ThreadBlockers:
-    """In a sample, a thread may lack its start, which is then no blocker."""
+    """The blockers of each thread in `stats`. In a sample, a thread's missing start is no blocker."""
     traces = stats["trace"].combine_chunks()
     has_trace = traces.is_valid().to_numpy(zero_copy_only=False)
     unchecked = _any_in_thread(versions.messages & ~has_trace, threads, count)

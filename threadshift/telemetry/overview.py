@@ -73,7 +73,7 @@ def _sum_by(key: str, names: pa.Array | pa.ChunkedArray, columns: dict[str, Floa
 
 
 def overview(threads: Threads, table: pa.Table) -> BucketSums:
-    """`table` is `threads.table()`."""
+    """One bucket's sums. `table` is `threads.table()`."""
     models, tools = (table[name].combine_chunks().flatten() for name in ("models", "tools"))
     times = threads.stats["created_at"].take(threads.answers).combine_chunks().view(pa.timestamp("us"))
     amounts = threads.amounts | {"assistant_messages": np.ones(len(threads.answers))}

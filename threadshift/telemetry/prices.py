@@ -89,9 +89,8 @@ def _listed_row(prices: "ModelPrice", prompt_size: int) -> Floats:
 
     keys = ("input", "cache_read", "cache_write", "output", "output_reasoning")
     listed = [*(getattr(prices, f"{key}_mtok") for key in keys), prices.requests_kcount]
-    if any(vars(prices).values()) and all(
-        price is None for price in listed
-    ):  # It is sold by the hour or page.
+    # A model that is sold by the hour or page has prices, but none of these.
+    if any(vars(prices).values()) and all(price is None for price in listed):
         return np.full(len(UNITS), np.nan)
     inputs, read, write, outputs, reasoning, fee = (
         None if price is None else float(calc_unit_price(price, 1, prompt_size, 1)) for price in listed

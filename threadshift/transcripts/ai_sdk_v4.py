@@ -27,10 +27,8 @@ def _invocation(stored: Part) -> list[Item]:
     if stored.approval:
         call.approval = verdict(None if stored.state == "approval-requested" else stored.approval.approved)
     if stored.state in ("output-error", "output-denied") or stored.is_error:
-        call.state, call.result = (
-            FAILED,
-            stored.result if stored.error_text is None else raw(stored.error_text),
-        )
+        call.state = FAILED
+        call.result = stored.result if stored.error_text is None else raw(stored.error_text)
     elif stored.state == "result" or (stored.result and stored.state not in _WAITING):
         call.state, call.result = DONE, stored.result or NULL
     return [call]

@@ -39,7 +39,7 @@ PARTS: dict[str, PartReader] = {
 
 
 def calls(listed: list[Part] | None, function: Part | None = None) -> list[Call]:
-    """Also LangChain's, which have their name and arguments on the call itself."""
+    """OpenAI's tool calls, and LangChain's, which have their name and arguments on the call itself."""
     found = []
     for call in listed or ():
         if call.custom and call.custom.name and not call.function:

@@ -14,7 +14,7 @@ from threadshift.verify.same import same_json
 
 
 def column_types(raw_block: RawBlock, rows: Rows) -> dict[str, str]:
-    """Empty unless the rows are Parquet's."""
+    """The type of each column that is left alone. Empty unless the rows are Parquet's."""
     if raw_block.batch is None:
         return {}
     schema = raw_block.batch.schema

@@ -18,7 +18,7 @@ from threadshift.verify.written import WrittenFile, WrittenRow, json_rows, writt
 def read_document(
     folder: Folder, name: str, source: Document, overrides: Overrides, evidence: Evidence
 ) -> Iterator[WrittenRow]:
-    """A missing file has no rows. The check of the folder's files reports it."""
+    """The rows of an output document. A missing one has none, and `check_files` reports it."""
     lines = []
     try:
         places = (

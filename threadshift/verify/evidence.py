@@ -6,8 +6,9 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from threadshift.model.counts import MAX_ID_LENGTH
+
 MAX_LISTED = 1000
-_MAX_ID_LENGTH = 200
 
 
 class Fault(StrEnum):
@@ -59,7 +60,7 @@ class Evidence(Struct):
     # By output file.
     checksums: dict[str, str] = field(default_factory=dict)
     hidden: dict[str, int] = field(default_factory=dict)
-    unread: set[str] = field(default_factory=set)  # Those that were only held to their checksums.
+    unread: set[str] = field(default_factory=set)  # Files that were only held to their checksums.
 
     def cases(self, kind: Fault | Remark) -> Cases:
         return (self.faults if isinstance(kind, Fault) else self.remarks).setdefault(kind.value, Cases())
@@ -70,7 +71,7 @@ class Evidence(Struct):
         cases = self.cases(kind)
         cases.count += 1
         if len(cases.listed) < MAX_LISTED:
-            cases.listed.append(Case(where or "", (row_id or "")[:_MAX_ID_LENGTH], detail))
+            cases.listed.append(Case(where or "", (row_id or "")[:MAX_ID_LENGTH], detail))
 
     def add_hidden(self, parts: int, where: str, row_id: str | None) -> None:
         if parts:

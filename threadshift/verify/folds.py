@@ -11,7 +11,7 @@ from threadshift.job import Settings
 from threadshift.model.rawjson import ABSENT
 from threadshift.verify.evidence import Evidence, Fault
 from threadshift.verify.meaning import SAME, Verdict
-from threadshift.verify.turns import Turn, check_thread, kindest
+from threadshift.verify.turns import Turn, check_thread, most_lenient
 
 
 class ThreadRow(NamedTuple):
@@ -60,7 +60,7 @@ def _verdicts(thread: list[ThreadRow], settings: Settings) -> list[Verdict]:
         found |= zip(positions, _check_versions([thread[each] for each in positions], settings), strict=True)
     verdicts = [found[position] for position in range(len(thread))]
     return (
-        kindest(verdicts, _check_versions(thread, settings))
+        most_lenient(verdicts, _check_versions(thread, settings))
         if any(v.is_fault for v in verdicts)
         else verdicts
     )

@@ -42,7 +42,7 @@ _STAND_IN_NAMES = ("code_interpreter", "remote_mcp")  # LangChain's, for tools t
 
 
 def first_lost_leaf(source: Raw, row_id: str | None, result: ValueIndex) -> str | None:
-    """A JSON Pointer to it, as far as its keys are the format's own."""
+    """A JSON Pointer to the first value that `result` lacks, as far as its keys are the format's own."""
     keys = _lost(source, row_id, result)
     if keys is None:
         return None
@@ -51,7 +51,7 @@ def first_lost_leaf(source: Raw, row_id: str | None, result: ValueIndex) -> str 
 
 
 def _lost(value: Raw, row_id: str | None, result: ValueIndex) -> list[str] | None:
-    """Takes an object or a list."""
+    """The keys that lead to the first lost value in an object or a list, or None."""
     members: Mapping[str, Raw] | Mapping[int, Raw]
     members = decode_fields(value) if is_object(value) else dict(enumerate(items_of(value)))
     for key, member in members.items():

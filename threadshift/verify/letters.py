@@ -38,7 +38,7 @@ def read_letters(folder: Folder, name: str, evidence: Evidence) -> Iterator[Dead
 
 
 class Letters:
-    """Those of one segment."""
+    """The dead letters and records of folding of one segment."""
 
     def __init__(self, folder: Folder, receipts: list[Receipt], evidence: Evidence) -> None:
         self._evidence = evidence

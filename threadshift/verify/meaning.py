@@ -224,13 +224,9 @@ def _end_in(whole: str, start: int, piece: str) -> int | None:
 
 
 def _label(item: Item) -> str | None:
-    return (
-        item.name
-        if isinstance(item, Data | Call)
-        else item.location
-        if isinstance(item, File | Link)
-        else None
-    )
+    if isinstance(item, Data | Call):
+        return item.name
+    return item.location if isinstance(item, File | Link) else None
 
 
 def _is_in(item: Item, values: ValueIndex) -> bool:

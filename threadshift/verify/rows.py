@@ -43,7 +43,7 @@ class Pairing:
         self._source = block.raw_block.source or ""
         self._overrides = block.raw_block.input_options.columns
         self._keeps_unreadable_rows = writes_document(block, settings)
-        self._has_placeholders = settings.output_options.conversion.has_placeholders
+        self._has_placeholders = settings.has_placeholders
         self._ignored_role = ""
         self.written: dict[int, WrittenRow] = {}
         self.parents: dict[int, Any] = {}  # Those that differ from the input's.

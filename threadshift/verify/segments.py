@@ -69,9 +69,8 @@ class SegmentCheck:
 
         in_arrays = set(chain(*block.shape.arrays)) if settings.shape == "same" else ()
         results = read_back(block, pairing.written, in_arrays, settings, evidence)
-        results.roles = [
-            role or FOLDED for role in results.roles
-        ]  # A row that is not there counts for nothing.
+        # A row that was not written counts for nothing, like a folded one.
+        results.roles = [role or FOLDED for role in results.roles]
         results.folded, results.parents = folded, pairing.parents
         dead = {index: letter for index, letter in letters.items() if letter.reason}
         return block_stats(

@@ -42,8 +42,7 @@ def bucket_count(manifest: Manifest) -> int:
 
 def check_bucket(folder: Folder, manifest: Manifest, bucket: Bucket, saved: Iterable[SavedStats]) -> Evidence:
     evidence, settings = Evidence(), manifest.settings
-    has_placeholders = settings.output_options.conversion.has_placeholders
-    threads = Threads(load(saved, bucket), manifest.prices, has_placeholders, settings.group_by)
+    threads = Threads(load(saved, bucket), manifest.prices, settings.has_placeholders, settings.group_by)
     versions = threads.versions
     hidden = versions.messages & (sum_over_ancestors(versions.parents, versions.orphans.astype(float)) > 0)
     _list_rows(threads.stats, versions.repeats, Remark.REPEATED_ID, evidence)
@@ -121,7 +120,7 @@ def _compare(
 
 
 def _differences(row: Record, right: Record, ignored: tuple[str, ...], is_old: bool) -> list[str]:
-    """Format version 1 has fewer columns."""
+    """The names of the columns that differ. A row of format version 1 has fewer."""
 
     def differs(name: str) -> bool:
         own, other = row.get(name), right.get(name)

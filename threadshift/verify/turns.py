@@ -68,11 +68,14 @@ def check_thread(thread: list[Turn], settings: Settings) -> list[Verdict]:
     verdicts = _ThreadCheck(thread, settings, [None] * len(thread)).verdicts()
     if any(verdict.is_fault for verdict in verdicts):
         # A damaged message may have keys of another format, which its converter rightly passed over.
-        return kindest(verdicts, _ThreadCheck(thread, settings, [turn.tag for turn in thread]).verdicts())
+        return most_lenient(
+            verdicts, _ThreadCheck(thread, settings, [turn.tag for turn in thread]).verdicts()
+        )
     return verdicts
 
 
-def kindest(first: list[Verdict], second: list[Verdict]) -> list[Verdict]:
+def most_lenient(first: list[Verdict], second: list[Verdict]) -> list[Verdict]:
+    """The first verdict on each message, unless it is a fault and the second is not."""
     return [
         other if own.is_fault and not other.is_fault else own
         for own, other in zip(first, second, strict=True)
@@ -87,7 +90,7 @@ class _ThreadCheck:
         self._parents = [positions.get(turn.parent_id) if turn.parent_id else None for turn in thread]
         has_results = any(type(item) is Result for each in self._before for item in each.items)
         self._answered = join(self._before, self._parents) if has_results else [[]] * len(thread)
-        self._hosts = self._fold()
+        self._fold_targets = self._fold()
         self._values_in = cache(self._index)
 
     def _read(self, turn: Turn, tag: str | None) -> Transcript:
@@ -101,18 +104,18 @@ class _ThreadCheck:
 
     def _fold(self) -> dict[int, int]:
         """Adds each continuation to the message that it continues. Returns each folded message's place."""
-        hosts, current = dict[int, int](), None
+        targets, current = dict[int, int](), None
         for position, (turn, transcript) in enumerate(zip(self._thread, self._before, strict=True)):
             if turn.result:
                 current = current if transcript.role == "tool" else position
                 if any(holder != position for holder in self._answered[position]):
                     transcript.items.append(Unknown())  # If its call was set aside, a result stays as data.
             elif self._answered[position] and all(type(item) is Unknown for item in transcript.items):
-                hosts[position] = self._answered[position][0]
+                targets[position] = self._answered[position][0]
             elif current is not None and self._continues(current, position):
                 self._before[current].items += transcript.items
-                hosts[position] = current
-        return {position: hosts.get(host, host) for position, host in hosts.items()}
+                targets[position] = current
+        return {position: targets.get(target, target) for position, target in targets.items()}
 
     def _continues(self, first: int, second: int) -> bool:
         whole, piece = (
@@ -139,14 +142,14 @@ class _ThreadCheck:
                 )
         elif turn.is_dead:
             return SAME
-        elif position not in self._hosts:
+        elif position not in self._fold_targets:
             return Verdict("it was folded, but it answers no call and continues no message")
-        elif turn.folded_into != self._thread[self._hosts[position]].id:
+        elif turn.folded_into != self._thread[self._fold_targets[position]].id:
             return Verdict("it was folded into the wrong message")
         if verdict.difference or turn.source == turn.result:
             return verdict
-        if position in self._hosts or self._answered[position]:
-            holders = {self._hosts.get(each, each) for each in (position, *self._answered[position])}
+        if position in self._fold_targets or self._answered[position]:
+            holders = {self._fold_targets.get(each, each) for each in (position, *self._answered[position])}
             values = self._values_in(*sorted(holders))
         else:
             values = ValueIndex(turn.result)

@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from threadshift.files.probe import probe
 from threadshift.files.reading import read_segments, segments_of
 from threadshift.files.source import InputFile, Sizes
-from threadshift.model.errors import JobError, UsageError
+from threadshift.model.errors import JobError
 from threadshift.model.rawjson import NULL, encode, fields_of, raw
 from threadshift.state.folder import Folder
 from threadshift.tables.arrow_json import to_lines
@@ -41,7 +41,7 @@ class WrittenRow(Struct, gc=False):
 def read_rows(
     folder: Folder, names: Iterable[str], input_options: InputOptions, from_json: bool, evidence: Evidence
 ) -> Iterator[WrittenRow]:
-    """A missing file has no rows. The check of the folder's files reports it."""
+    """The rows of these output files. A missing one has none, and `check_files` reports it."""
     serial = 0
     for name in names:
         try:
@@ -55,7 +55,7 @@ def read_rows(
                         rows = _as_they_came(raw_block.batch, rows, input_options.columns)
                     yield from written_rows(rows, file, serial)
                     serial += len(rows)
-        except (JobError, UsageError) as error:
+        except JobError as error:
             evidence.add(Fault.CHANGED_FILE, name, None, error.message.removeprefix(f"{error.source}: "))
 
 
@@ -108,7 +108,7 @@ class RowFinder:
         self._last_serial = -1
 
     def take(self, row_id: str | None, source: str) -> WrittenRow | None:
-        """A row that must be there."""
+        """Like `find`, for a row that must be there and in order. Anything else is a fault."""
         row = self.find(row_id)
         if row is None:
             self._evidence.add(Fault.MISSING_ROW, source, row_id, "it is in no output")

@@ -1,17 +1,18 @@
 """`aui/v0` parts to `ai-sdk/v6`. Each rule returns None for a part too broken to convert."""
 
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 from msgspec import UNSET, Raw
 
 from threadshift.formats import media
 from threadshift.formats.aui_v0 import schema
+from threadshift.formats.blocks.schema import types_of
 from threadshift.model.conversion import Conversion
 from threadshift.model.message import Part
 from threadshift.model.rawjson import EMPTY_TEXT, is_set, is_text, raw
 
-PART_TYPES = frozenset(shape.__struct_config__.tag for shape in get_args(schema.StoredPart))
+PART_TYPES = types_of(schema.StoredPart)
 
 
 def _text(part: schema.Text, parent: str, index: int, conversion: Conversion) -> Part | None:

@@ -33,7 +33,7 @@ class Origin:
         self.attachments_before = 0  # How many new attachments precede the original ones.
 
     def without_mends(self, parts: list[Part]) -> list[Part]:
-        """Removed text goes back first, since other pointers count it."""
+        """The parts with their mends undone. Removed text goes back first, since other pointers count it."""
         parts, mends = list(parts), filter(None, map(_MENDED.fullmatch, self.values))
         for match in sorted(mends, key=lambda match: (bool(match[2]), int(match[1]))):
             index, key, value = int(match[1]), match[2], self.values[match[0]]
@@ -65,7 +65,7 @@ class Origin:
         return [[next(moved) for _ in range(size)] for size in sizes]
 
     def restore(self, stored: Tree) -> Fields:
-        """Returns the values whose place is gone."""
+        """Puts the values back into `stored`, and returns those whose place is gone."""
         in_order = sorted(self.values.items(), key=lambda item: _position(item[0]))
         return {
             pointer: value for pointer, value in in_order if not self._put(stored, keys_of(pointer), value)

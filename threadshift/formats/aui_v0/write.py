@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from threadshift.formats import ai_sdk_v6
 from threadshift.formats.aui_v0.read import finish_reason
-from threadshift.formats.aui_v0.restore import Origin
+from threadshift.formats.aui_v0.restore import Origin, Tree
 from threadshift.formats.aui_v0.schema import TAG, THREAD_METADATA
-from threadshift.formats.aui_v0.write_parts import PartWriter, Tree, is_settled
+from threadshift.formats.aui_v0.write_parts import PartWriter, is_settled
 from threadshift.model.conversion import UNMAPPED, Conversion, child, with_unmapped
 from threadshift.model.message import Message, part_fields, with_steps
 from threadshift.model.rawjson import (

@@ -1,9 +1,8 @@
 """`ai-sdk/v6` parts to `aui/v0`."""
 
-from typing import Any
-
 from msgspec import UNSET, Raw
 
+from threadshift.formats.aui_v0.restore import Tree
 from threadshift.formats.aui_v0.schema import (
     APPROVAL_DESCRIPTOR,
     APPROVAL_RESPONSES,
@@ -29,8 +28,6 @@ from threadshift.model.rawjson import (
     raw,
     text_of,
 )
-
-Tree = dict[str, Any]
 
 # For each part type: its `aui/v0` constants, and where each of its keys goes.
 _PLACES: dict[str, tuple[Tree, dict[str, str]]] = {

@@ -8,15 +8,7 @@ from threadshift.formats.blocks.text import add_item_id, sign
 from threadshift.formats.step import Step, add_metadata
 from threadshift.formats.tool_calls import FAILED, input_of, parsed_input
 from threadshift.model.message import Part
-from threadshift.model.rawjson import (
-    ABSENT,
-    decode_text,
-    fields_of,
-    is_object,
-    is_text,
-    raw,
-    text_of,
-)
+from threadshift.model.rawjson import ABSENT, decode_text, fields_of, is_object, is_text, raw, text_of
 
 
 def streamed_input(block: ToolUse, pointer: str, step: Step) -> Raw:

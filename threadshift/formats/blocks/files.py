@@ -76,9 +76,8 @@ def file(block: File, pointer: str, step: Step) -> Part | None:
             add_metadata(part, "anthropic", option, value)
     for other, value in payloads.items():
         keep_filled(step.conversion, f"{pointer}/{other}", value)
-    if (
-        part.media_type == media.BINARY
-    ):  # Then nothing else says whether it is a sound, a video or a document.
+    # Without a media type, only the block's type says whether it is a sound, a video or a document.
+    if part.media_type == media.BINARY:
         step.conversion.keep(f"{pointer}/type")
     if block.id and block.source_type != "id":
         keep_filled(step.conversion, f"{pointer}/id", block.id)

@@ -13,13 +13,7 @@ from threadshift.formats.tool_output import content_output, failure, text_output
 from threadshift.model.conversion import Conversion, ToolResult, child
 from threadshift.model.findings import Finding
 from threadshift.model.message import Part, SideText
-from threadshift.model.rawjson import (
-    EMPTY_TEXT,
-    is_list,
-    is_set,
-    is_text,
-    raw,
-)
+from threadshift.model.rawjson import EMPTY_TEXT, is_list, is_set, is_text, raw
 
 _TYPES = schema.types_of(schema.Block)
 _Contents = list[schema.Content | None]

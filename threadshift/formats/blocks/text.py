@@ -116,7 +116,7 @@ def add_item_id(item_id: str, prefix: str, part: Part, pointer: str, step: Step)
 
 
 def add_refusal(words: Raw, step: Step) -> Part:
-    """It is what the user was shown, so it is text."""
+    """A refusal is what the user was shown, so it becomes text."""
     step.parts.append(part := Part("text", words, provider_metadata={"openai": {"refusal": TRUE}}))
     return part
 

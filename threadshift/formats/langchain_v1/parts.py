@@ -9,11 +9,7 @@ from threadshift.formats.openai_fields import read_after_content, read_reasoning
 from threadshift.formats.step import Step, add_metadata
 from threadshift.formats.tool_calls import FAILED, input_of
 from threadshift.model.message import Part, tool_name
-from threadshift.model.rawjson import (
-    raw,
-    same_value,
-    text_of,
-)
+from threadshift.model.rawjson import raw, same_value, text_of
 
 NO_ADDITIONS = Additional()
 

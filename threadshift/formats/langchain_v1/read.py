@@ -15,13 +15,7 @@ from threadshift.formats.step import Step
 from threadshift.model.conversion import Conversion, child
 from threadshift.model.errors import ConversionError, Reason
 from threadshift.model.message import Message, Role
-from threadshift.model.rawjson import (
-    ABSENT,
-    NULL,
-    Fields,
-    is_list,
-    raw,
-)
+from threadshift.model.rawjson import ABSENT, NULL, Fields, is_list, raw
 
 _KINDS = {
     "human": "Human",

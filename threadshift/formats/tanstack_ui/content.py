@@ -7,10 +7,7 @@ from threadshift.formats.tanstack_ui.schema import Content, Image, Text
 from threadshift.model.conversion import Conversion
 from threadshift.model.findings import Finding
 from threadshift.model.message import Part
-from threadshift.model.rawjson import (
-    decode_text,
-    is_text,
-)
+from threadshift.model.rawjson import decode_text, is_text
 
 
 def content_part(part: Content, pointer: str, conversion: Conversion) -> Part | None:

@@ -13,13 +13,7 @@ from threadshift.formats.tanstack_ui.content import content_part
 from threadshift.formats.tanstack_ui.schema import Call, Content, Result, Stored, StoredPart, Thinking
 from threadshift.model.conversion import Conversion
 from threadshift.model.message import STEP_BREAK, Message, Part, with_steps
-from threadshift.model.rawjson import (
-    ABSENT,
-    EMPTY_TEXT,
-    fields_of,
-    is_text,
-    text_of,
-)
+from threadshift.model.rawjson import ABSENT, EMPTY_TEXT, fields_of, is_text, text_of
 
 _ROLES = ("system", "user", "assistant", "activity")
 _TYPES = types_of(StoredPart)

@@ -5,10 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Raw, UnsetType
 
 from threadshift.model.message import Schema
-from threadshift.model.rawjson import (
-    ABSENT,
-    Fields,
-)
+from threadshift.model.rawjson import ABSENT, Fields
 
 _CallState = Literal[
     "awaiting-input",

@@ -1,11 +1,10 @@
 """The parts of one stored TanStack message, in the order that they were produced."""
 
-from typing import get_args
-
 from msgspec import UNSET, Raw
 
 from threadshift.formats import media
 from threadshift.formats.ai_sdk_v4_parts import signed_reasoning
+from threadshift.formats.blocks.schema import types_of
 from threadshift.formats.salvage import salvage
 from threadshift.formats.tanstack_v1.call_metadata import apply_call_metadata
 from threadshift.formats.tanstack_v1.schema import (
@@ -36,7 +35,7 @@ from threadshift.model.rawjson import (
     text_of,
 )
 
-_PART_TYPES = frozenset(shape.__struct_config__.tag for shape in get_args(ContentPart))
+_PART_TYPES = types_of(ContentPart)
 
 
 def settings_of(stored: Stored) -> Fields:

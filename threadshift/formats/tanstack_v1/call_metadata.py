@@ -32,12 +32,9 @@ def _add_result(part: Part, metadata: Fields, pointer: str) -> None:
     """No tool message answers a call that the provider ran. Only Anthropic's adapter stores the result."""
     part.provider_executed, stored = True, fields_of(metadata.get("anthropic", ABSENT))
     if kind := text_of(stored.get("resultBlockType", ABSENT)):
-        anthropic_result(kind, part.tool_call_id or "", stored.get("result", ABSENT), False, pointer).apply(
-            part
-        )
+        result = anthropic_result(kind, part.tool_call_id or "", stored.get("result", ABSENT), False, pointer)
+        result.apply(part)
     else:
         sources = metadata.get("sources", ABSENT)
-        part.state, part.output = (
-            "output-available",
-            raw({"sources": sources if is_list(sources) else EMPTY_LIST}),
-        )
+        part.state = "output-available"
+        part.output = raw({"sources": sources if is_list(sources) else EMPTY_LIST})

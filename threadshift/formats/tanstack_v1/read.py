@@ -43,9 +43,8 @@ def read(conversion: Conversion) -> Message:
     if stored.id:
         conversion.keep_own_id(stored.id)
     if stored.role == "tool":
-        conversion.is_irregular |= (
-            not stored.tool_call_id
-        )  # The AI SDK's tool message has an id on each part.
+        # Without a call id it may be the AI SDK's tool message, which has an id on each part.
+        conversion.is_irregular |= not stored.tool_call_id
         conversion.results = [_result(stored, conversion)]
         return Message("assistant", [])
     if not (stored.content or stored.tool_calls or stored.thinking or stored.structured_output):
