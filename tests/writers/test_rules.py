@@ -549,3 +549,35 @@ def test_verify_passes_on_every_case(tmp_path):
     output = migrate(write_jsonl(tmp_path / "cases.jsonl", rows), tmp_path / "out")
     result = run("verify", output.path, "--workers=1")
     assert result.status == 0, result.out + result.err
+
+
+LINK = "https://example.com/a.pdf"
+CONTEXT = {"providerOptions": {"anthropic": {"context": "Audited"}}}
+
+
+@pytest.mark.parametrize(("block", "items"), [
+    ({"type": "document", "title": "Handbook", "source": {"type": "content", "content": [text("Body")]}},
+     [text("Handbook"), text("Body")]),
+    ({"type": "search_result", "source": LINK, "title": "Refunds", "content": [text("30 days")]},
+     [text(f"Refunds\n{LINK}"), text("30 days")]),
+    ({"type": "document", "title": "Q3", "context": "Audited", "source": {"type": "url", "url": LINK}},
+     [{"type": "file-url", "url": LINK, "filename": "Q3", **CONTEXT}]),
+])  # fmt: skip
+def test_a_document_in_a_result_keeps_its_title(block, items):
+    result = {"type": "tool_result", "tool_use_id": "c", "content": [block]}
+    (message,) = convert([assistant(USE), user(result)], ANTHROPIC)
+    assert message["parts"][1]["output"] == {"type": "content", "value": items}
+
+
+def test_the_mark_on_a_lone_text_in_a_result_is_kept():
+    mark = {"type": "ephemeral"}
+    result = {"type": "tool_result", "tool_use_id": "c", "content": [text("Hi") | {"cache_control": mark}]}
+    (message,) = convert([assistant(USE), user(result)], ANTHROPIC)
+    assert message["parts"][1]["output"] == "Hi"
+    assert list(message["metadata"]["__unmapped"][ANTHROPIC].values()) == [mark]
+
+
+@pytest.mark.parametrize("key", ["created", "service_tier", "system_fingerprint"])
+def test_a_lone_field_of_a_completion_is_kept(key):
+    message = convert({"role": "assistant", "content": "Hi", key: "x"}, OPENAI)
+    assert message["metadata"] == {"__unmapped": {OPENAI: {f"/{key}": "x"}}}

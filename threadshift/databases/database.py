@@ -141,9 +141,8 @@ class Database(ABC):
 
     def describe(self, schema: str | None, name: str, overrides: Overrides = ()) -> Table:
         inspector = sa.inspect(self.engine)
-        with warnings.catch_warnings(
-            action="ignore", category=sa.exc.SAWarning
-        ):  # Of types it does not know.
+        # SQLAlchemy warns of types that it does not know.
+        with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
             table = Table(schema=schema, name=name, columns={}, key=())
             columns = {column.name: column for column in self._columns(table)}
             key = inspector.get_pk_constraint(name, schema)["constrained_columns"]

@@ -73,7 +73,8 @@ def read(conversion: Conversion) -> Message:
     if stored.id:
         conversion.keep_own_id(stored.id)
     metadata: Fields = {}
-    if stored.model or stored.usage or stored.finish_reason or stored.created or stored.choices:
+    is_marked = stored.created or stored.service_tier or stored.system_fingerprint
+    if stored.model or stored.usage or stored.finish_reason or is_marked:
         _read_completion(stored, metadata, conversion)
     if not (stored.choices and (choice := stored.choices[0]) and stored.role is None):
         if stored.choices:

@@ -8,7 +8,7 @@ from threadshift.formats.tool_calls import error_text
 from threadshift.model.conversion import Conversion, ToolResult
 from threadshift.model.findings import Finding
 from threadshift.model.message import Part
-from threadshift.model.rawjson import ABSENT, EMPTY_TEXT, decode_text, embedded, is_text, raw
+from threadshift.model.rawjson import ABSENT, EMPTY_TEXT, decode_text, embedded, is_text, raw, text_of
 
 _OPENS_JSON = re.compile(rb'"(?:\s|\\[nrt])*+[\[{]')
 _DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -37,17 +37,27 @@ def content_output(parts: list[Part], conversion: Conversion) -> Raw:
     return raw({"type": "content", "value": list(map(_content_item, parts))})
 
 
-def _content_item(part: Part) -> object:
-    if part.type == "text":
-        return {"type": "text", "text": part.text}
+def _content_item(part: Part) -> dict[str, object]:
+    options = {"providerOptions": part.provider_metadata} if part.provider_metadata else {}
+    if part.type == "file":
+        return _file_item(part) | options
     if part.type == "custom":
-        return {"type": "custom", "providerOptions": part.provider_metadata or {}}
-    if part.type != "file":
-        return {"type": "text", "text": error_text(part.data or part.url)}
+        return {"type": "custom", **options}
+    return {"type": "text", "text": part.text or _words_for(part), **options}
+
+
+def _words_for(part: Part) -> str:
+    """Content has no sources or data, so they are spelled out."""
+    if part.data:
+        return error_text(part.data)
+    return "\n".join(words for words in (part.title, part.filename, text_of(part.url)) if words)
+
+
+def _file_item(part: Part) -> dict[str, object]:
     url, kind = decode_text(part.url), "image" if (part.media_type or "").startswith("image/") else "file"
+    name = {} if part.filename is UNSET else {"filename": part.filename}
     if not (envelope := _DATA_URL.match(url)):
-        return {"type": f"{kind}-url", "url": part.url}
-    name = {} if kind == "image" or part.filename is UNSET else {"filename": part.filename}
+        return {"type": f"{kind}-url", "url": part.url, **name}
     return {"type": f"{kind}-data", "data": url[envelope.end() :], "mediaType": part.media_type, **name}
 
 

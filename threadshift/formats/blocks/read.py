@@ -76,6 +76,10 @@ def _list_output(content: Raw, pointer: str, conversion: Conversion) -> Raw:
     read_blocks(blocks, "", step)
     if Finding.UNREADABLE_PART in trial.findings:
         return content
+    if len(step.parts) == 1 and step.parts[0].text and step.parts[0].provider_metadata:
+        for key, value in trial.members("/0").items():  # The output will be the text alone.
+            if key not in ("type", "text"):
+                keep_filled(trial, child("/0", key), value)
     for inner, value in (trial.unmapped or {}).items():
         conversion.keep(pointer + inner, value)
     return content_output(step.parts, conversion)
