@@ -232,3 +232,21 @@ def test_a_missing_driver_names_its_extra(tmp_path, monkeypatch):
 def test_commands_on_files_do_not_import_sqlalchemy():
     code = "import sys, pipelines.cli.migrate, pipelines.cli.inspect; sys.exit('sqlalchemy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_marks_count_for_nothing_once_columns_have_swapped_names(postgres):
+    postgres.create(ASSISTANT_UI.replace("note text", "other JSONB"))
+    postgres.insert([message_row("m1", other=message_row("m1", "Other")["content"])])
+    postgres.migrate()
+    assert postgres.apply() == {"applied": 1}
+    for old, new in (("content", "spare"), ("other", "content"), ("spare", "other")):
+        postgres.sql(f"ALTER TABLE messages RENAME {old} TO {new}")
+    swapped = postgres.rows()
+    assert postgres.undo() == {"changed": 1}
+    assert postgres.rows() == swapped
+    assert "Exported 1 new or changed" in postgres.migrate().err
+
+
+def test_messages_in_bytea_are_refused(postgres):
+    postgres.create("CREATE TABLE messages (id ID PRIMARY KEY, thread_id ID, content BYTES)")
+    assert "as bytea; change its type" in postgres.migrate(status=2).err

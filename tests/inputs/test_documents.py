@@ -202,3 +202,28 @@ def test_thinking_as_text_and_arguments_as_an_object_are_shown(tmp_path):
     ]
     assert second["parts"][1]["input"] == {"a": 1}
     assert run("verify", output.path).status == 0
+
+
+@pytest.mark.parametrize("number", ["NaN", "-Infinity", "[1,Infinity]"])
+def test_a_bare_nan_outside_the_chats_stays(number, tmp_path):
+    around = '{"v0e0":%s,"chats":[{"id":"c","messages":%s}]}'
+    source = save(tmp_path / "db.json", (around % (number, json.dumps(OLD))).encode())
+    output = migrate(source, tmp_path / "out")
+    assert json.dumps(document(output, "db.json")) == json.dumps(
+        json.loads(around % (number, json.dumps(NEW)))
+    )
+    assert run("verify", output.path).status == 0
+
+
+def test_a_chat_file_with_nothing_readable_stays_as_it_was(tmp_path):
+    save(tmp_path / "in/good.json", json.dumps(OLD).encode())
+    latin = '[{"role":"user","content":"café"}]'.encode("latin-1")
+    save(tmp_path / "in/latin.json", latin)
+    output = migrate(tmp_path / "in", tmp_path / "out")
+    assert (output.path / "messages/latin.json").read_bytes() == latin
+    assert output.manifest["reasons"] == {"invalid_encoding": 1}
+    assert run("verify", output.path).status == 0
+    assert run("forget", output.path, "--thread", "latin").status == 0
+    assert [path.name for path in (output.path / "messages").iterdir()] == ["good.json"]
+    assert output.rows("dead_letters") == []
+    assert run("verify", output.path, "--all").status == 0

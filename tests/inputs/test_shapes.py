@@ -223,7 +223,8 @@ def test_no_path_gets_into_a_message_id(migrated):
 
 
 @pytest.mark.parametrize("parts", [[], None])
-def test_a_parts_column_that_was_added_later_is_filled_from_content(parts, tmp_path):
+@pytest.mark.parametrize("store", [list, json.dumps])
+def test_a_parts_column_that_was_added_later_is_filled_from_content(parts, store, tmp_path):
     call = {"toolCallId": "c1", "toolName": "ferries"}
     contents = [
         ("user", "When?"),
@@ -231,6 +232,7 @@ def test_a_parts_column_that_was_added_later_is_filled_from_content(parts, tmp_p
         ("tool", [{"type": "tool-result", **call, "result": "14:10"}]),
         ("assistant", [{"type": "text", "text": "At 14:10."}]),
     ]
+    contents[1:] = [(role, store(content)) for role, content in contents[1:]]
     rows = [
         {"id": f"m{n}", "chatId": "c", "role": role, "content": content, "parts": parts}
         for n, (role, content) in enumerate(contents)

@@ -60,8 +60,10 @@ SELECT nspname, relname, {_NAMES_OF.format("con")}, {_NAMES_OF.format("conf")}
 FROM pg_constraint JOIN parts ON confrelid = parts.oid JOIN pg_class ON pg_class.oid = conrelid
 JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE contype = 'f' AND conparentid = 0 ORDER BY conname"""
+# Renaming a column changes what a row holds under that name, and leaves its mark as it was.
 _SERVER = """SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), current_database(),
-    %s::regclass::oid)"""
+    min(attrelid), string_agg(attnum || ' ' || attname, ' ' ORDER BY attnum))
+FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0"""
 
 _length = struct.Struct("!i").pack
 _NULL = _length(-1)

@@ -71,5 +71,8 @@ def check_usable(table: Table) -> None:
         listed = ", ".join(table.columns)
         advice = f"name it with --column content=NAME (columns: {listed})"
         raise UsageError(f"has no content column; {advice}", table.label)
+    if table.columns[table.holder].type == "bytea":
+        advice = "change its type to text, json or jsonb first"
+        raise UsageError(f"holds its messages in {table.holder} as bytea; {advice}", table.label)
     if not table.key:
         raise UsageError("has no primary key, so its rows could not be found again; add one", table.label)

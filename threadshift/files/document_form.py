@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 import msgspec
+import pyarrow as pa
 from msgspec import Raw
 
 from threadshift.files.csv_form import Records
@@ -35,7 +36,6 @@ def cut_document(data: bytes, overrides: Overrides, path: str, may_be_whole: boo
         document = cut(values[0], data, overrides, stored) if may_be_whole and len(values) == 1 else None
         if document:
             return document
-        values, stored = (values, stored) if stored is rawjson.compact else _values(data)
         return Document(lines=[line for value in values for line in _rows_in(value, overrides, stored)])
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise JobError(f"is not whole JSON ({error})", path) from None
@@ -44,18 +44,16 @@ def cut_document(data: bytes, overrides: Overrides, path: str, may_be_whole: boo
 
 
 def _values(data: bytes) -> tuple[list[Raw], Callable[[Raw], bytes]]:
-    """The values, and a function that gives each part of them on one line, if called in their order."""
+    """The values, and a function that gives each part of them on one line."""
     try:
         return _decode_values(data), rawjson.compact
     except msgspec.DecodeError:
         mended = rawjson.without_non_finite(rawjson.mend_surrogates(data), keep_length=True)
-    end = 0
 
     def stored(value: Raw) -> bytes:
         """Mending moved no byte. Each row gets its faults back, to be mended and counted by itself."""
-        nonlocal end
-        start = mended.index(value, end)
-        original = data[start : (end := start + len(value))]
+        start = pa.py_buffer(value).address - pa.py_buffer(mended).address  # A Raw is a view.
+        original = data[start : start + len(value)]
         return rawjson.compact(value) if original == bytes(value) else original.translate(None, b"\r\n")
 
     return _decode_values(mended), stored

@@ -24,7 +24,7 @@ from threadshift.tables.columns import NO_COLUMN, Overrides, resolve
 from threadshift.tables.raw_block import RawBlock
 from threadshift.tables.shapes.document import Document
 from threadshift.tables.shapes.shape import Shape
-from threadshift.tables.unpack import survey, unpack
+from threadshift.tables.unpack import survey, thread_name, unpack
 from threadshift.tables.values import as_text, as_texts
 
 # A key and its value, also inside JSON text, in a row that is too damaged to parse.
@@ -65,7 +65,10 @@ def without_messages(
     for index, thread_id in enumerate(shape.thread_ids):
         row = shape.row_of(index)
         if thread_id is None and index in shape.errors:
-            by_row[row].append(thread_of_damaged(shape.original(index), overrides, sources[row]) in threads)
+            named = thread_name(raw_block, shape, index)
+            by_row[row].append(
+                (named or thread_of_damaged(shape.original(index), overrides, sources[row])) in threads
+            )
         else:
             by_row[row].append(is_gone(index))
     kept, mixed = [], {}

@@ -143,7 +143,7 @@ def without_non_finite(text: bytes, keep_length: bool = False) -> bytes:
         return text
 
     def spell(match: re.Match[bytes]) -> bytes:
-        return match[0] if not match[1] else b"0".ljust(len(match[1])) if keep_length else b"null"
+        return match[0] if not match[1] else b"0e".ljust(len(match[1]), b"0") if keep_length else b"null"
 
     return _STRING_OR_NON_FINITE.sub(spell, text)
 

@@ -14,6 +14,7 @@ from threadshift.model.rawjson import encode
 from threadshift.steps.block import Block
 from threadshift.tables.raw_block import Origin, Origins
 from threadshift.tables.shapes.shape import Shape
+from threadshift.tables.unpack import thread_name
 from threadshift.tables.values import as_text
 
 
@@ -103,7 +104,7 @@ def _letter(block: Block, shape: Shape, index: int, origins: Origins, outcome: A
         source=source,
         position=position,
         id=shape.ids[index],
-        thread_id=shape.thread_ids[index],
+        thread_id=shape.thread_ids[index] or thread_name(block.raw_block, shape, index),
         format=shape.tags[index],
     )
     if isinstance(outcome, ConversionError):

@@ -59,7 +59,7 @@ def pack(block: Block, options: OutputOptions) -> Packed:
         messages=b"" if is_document else rows.data,
         rows=len(rows.origins),
         origins=rows.origins,
-        document=_document(block, rows, results) if is_document and rows.origins else None,
+        document=_document(block, rows, results) if is_document and (rows.origins or dead) else None,
         dead_letters=dead_letters,
         folded=folded,
         runs=_runs(shape, results),

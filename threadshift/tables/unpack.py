@@ -78,6 +78,11 @@ def _fill_thread_ids(shape: Shape, raw_block: RawBlock) -> None:
             shape.findings.append((Finding.NO_THREAD_COLUMN, shape.ids[index]))
 
 
+def thread_name(raw_block: RawBlock, shape: Shape, index: int) -> str | None:
+    """The name that a chat with no id has from its place in a document, even if it cannot be read."""
+    return None if shape.ids[index] else raw_block.thread_names.get(shape.row_of(index))
+
+
 def _require_fields(shape: Shape, heads: bytes) -> None:
     if heads.count(BRACE) < len(heads):
         for index, content in enumerate(shape.contents):

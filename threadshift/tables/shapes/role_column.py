@@ -78,6 +78,15 @@ def gather(rows: Rows, kind: CellKind) -> list[Raw]:
     return contents
 
 
+def stored_message(rows: Rows, index: int, role: str, cell: Raw) -> Fields:
+    """The message in a `content` cell that holds or spells more than what someone said. Otherwise empty."""
+    head = {"role": raw(role)}
+    if is_text(cell) and _OPENS_JSON.match(cell):
+        fields = fields_of(_from_text(rows, index, role, head, cell, "text"))
+        return {} if fields.get("content") == cell else fields
+    return fields_of(_whole(role, head, cell)) if items_of(cell) or fields_of(cell) else {}
+
+
 def sibling_columns(rows: Rows) -> dict[str, list[Raw]]:
     """The columns that hold other keys of the message, such as `tool_calls`, by that key."""
     return {key: rows.cells(name) for name in rows.keys() if (key := _sibling_key(name))}  # noqa: SIM118

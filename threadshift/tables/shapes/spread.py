@@ -22,7 +22,7 @@ from threadshift.model.rawjson import (
 )
 from threadshift.tables.columns import SPREAD_ROLES, plain_name
 from threadshift.tables.rows import Changes, Rows
-from threadshift.tables.shapes.role_column import sibling_columns, siblings_of
+from threadshift.tables.shapes.role_column import sibling_columns, siblings_of, stored_message
 
 
 def gather(rows: Rows, contents: list[Raw]) -> None:
@@ -33,14 +33,15 @@ def gather(rows: Rows, contents: list[Raw]) -> None:
     siblings.pop("experimental_attachments", None)  # It has the role `attachments`.
     for index, (role, parts, attachments, metadata) in enumerate(columns):
         if texts and "parts" in rows.names_of(index):
-            # A version 4 table has `content` too, and its oldest rows have nothing else.
-            # So has a table of model messages that was given a `parts` column later.
-            older = siblings_of(siblings, index) if parts in (NULL, EMPTY_LIST) else None
-            if older is not None and (older or items_of(texts[index])):
-                older |= {} if attachments == NULL else {"experimental_attachments": attachments}
-                contents[index] = raw({"role": role, "content": texts[index]} | older | _own(metadata))
-                rows.rewrapped.add(index)
-                continue
+            # Older rows, from before the table had `parts`, have their message in `content`.
+            if parts in (NULL, EMPTY_LIST):
+                stored = stored_message(rows, index, text_of(role) or "", texts[index])
+                if (older := siblings_of(siblings, index)) or stored:
+                    older |= {} if attachments == NULL else {"experimental_attachments": attachments}
+                    message = stored or {"role": role, "content": texts[index]}
+                    contents[index] = raw(message | older | _own(metadata))
+                    rows.rewrapped.add(index)
+                    continue
             if text_of(texts[index]) and (parts == NULL or is_list(parts)) and not _has_text(parts):
                 parts = raw([*items_of(parts), {"type": "text", "text": texts[index]}])
                 rows.rewrapped.add(index)
