@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any
 
 import apache_beam as beam
@@ -110,7 +110,7 @@ def convert_whole(rows: list[Row], input_options: InputOptions, options: OutputO
 
 
 class InBatches(beam.DoFn):
-    """Calls `process_rows` with rows of one window. It yields (index of a row, output for that row)."""
+    """Calls `process_rows` with rows of the same windows. It yields (index of a row, output for that row)."""
 
     batch_rows = 500
 
@@ -118,26 +118,24 @@ class InBatches(beam.DoFn):
         raise NotImplementedError
 
     def start_bundle(self) -> None:
-        self._waiting: list[tuple[Any, Any, Any]] = []
+        self._waiting: list[WindowedValue] = []
 
-    def process(
-        self, row: Any, timestamp: Any = beam.DoFn.TimestampParam, window: Any = beam.DoFn.WindowParam
-    ) -> Iterable[Any]:
-        self._waiting.append((row if type(row) is dict else _as_dict(row), timestamp, window))
+    def process(self, row: Any, windowed: Any = beam.DoFn.WindowedValueParam) -> Iterable[Any]:
+        self._waiting.append(windowed)
         return self.finish_bundle() if len(self._waiting) >= self.batch_rows else ()
 
     def finish_bundle(self) -> Iterator[Any]:
         waiting, self._waiting = self._waiting, []
-        by_window = defaultdict[Any, list[Any]](list)
-        for window, run in groupby(waiting, itemgetter(2)):  # A window is slow to hash, and rarely changes.
-            by_window[window] += run
-        for window, batch in by_window.items():
-            windows = (window,)
-            for index, output in self.process_rows([row for row, _, _ in batch]):
+        by_windows = defaultdict[Any, list[WindowedValue]](list)
+        for windows, run in groupby(waiting, attrgetter("windows")):  # They are slow to hash.
+            by_windows[tuple(windows)] += run
+        for batch in by_windows.values():
+            rows = [each.value if type(each.value) is dict else _as_dict(each.value) for each in batch]
+            for index, output in self.process_rows(rows):
                 if type(output) is TaggedOutput:
-                    yield TaggedOutput(output.tag, WindowedValue(output.value, batch[index][1], windows))
+                    yield TaggedOutput(output.tag, batch[index].with_value(output.value))
                 else:
-                    yield WindowedValue(output, batch[index][1], windows)
+                    yield batch[index].with_value(output)
 
 
 def _as_dict(row: Any) -> Any:
