@@ -227,3 +227,10 @@ def test_a_chat_file_with_nothing_readable_stays_as_it_was(tmp_path):
     assert [path.name for path in (output.path / "messages").iterdir()] == ["good.json"]
     assert output.rows("dead_letters") == []
     assert run("verify", output.path, "--all").status == 0
+
+
+def test_unreadable_chats_with_different_keys_verify(tmp_path):
+    chats = [{"id": "a", "messages": OLD}, {"id": "b", "messages": OLD, "role": "user", "parts": "{"}]
+    output = migrate(save(tmp_path / "db.json", json.dumps({"chats": chats}).encode()), tmp_path / "out")
+    assert document(output, "db.json")["chats"][1] == chats[1]
+    assert run("verify", output.path).status == 0

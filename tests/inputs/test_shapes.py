@@ -241,7 +241,8 @@ def test_a_parts_column_that_was_added_later_is_filled_from_content(parts, store
     shown = [[part.get("text") or part.get("output") for part in row["parts"]] for row in output.rows()]
     assert shown == [["When?"], [None, "Looking.", "14:10"], [None, "At 14:10."]]
     assert [row["content"] for row in output.rows()] == [contents[n][1] for n in (0, 1, 3)]
-    assert run("verify", output.path).status == 0
+    as_parquet = migrate(tmp_path / "in.jsonl", tmp_path / "parquet", "--output-format=parquet")
+    assert [run("verify", each.path).status for each in (output, as_parquet)] == [0, 0]
 
 
 def test_a_result_that_a_later_row_replaces_is_kept(migrated):

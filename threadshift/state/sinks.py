@@ -10,7 +10,7 @@ from threadshift.files.source import Source
 from threadshift.job import OutputFormat
 from threadshift.state.folder import Folder, OutputFile
 from threadshift.tables import arrow_json
-from threadshift.tables.columns import resolve
+from threadshift.tables.columns import NO_COLUMN, resolve
 from threadshift.tables.json_arrow import from_lines
 from threadshift.tables.shapes.expansion import column_types
 from threadshift.telemetry.json_lines import json_lines
@@ -72,9 +72,9 @@ class ParquetSink:
         lines = (
             part if isinstance(part, bytes) else b"".join(arrow_json.to_lines(part)) for part in self._parts
         )
-        return from_lines(
-            b"".join(lines), types, names.get("content", "content"), source.input_options.columns
-        )
+        # Beside `parts`, `content` is one of the user's other columns.
+        text_column = NO_COLUMN if "parts" in names else names.get("content", "content")
+        return from_lines(b"".join(lines), types, text_column, source.input_options.columns)
 
 
 def _write_parquet(

@@ -16,7 +16,6 @@ from threadshift.tables.rows import Cells
 from threadshift.tables.shapes.message_rows import MessageRows
 from threadshift.tables.shapes.shape import Shape
 from threadshift.tables.shapes.thread_rows import ThreadRows
-from threadshift.tables.unpack import rows_of
 from threadshift.transcripts.values import at
 from threadshift.verify.columns import as_fields, changed_columns, column_types, same_cell
 from threadshift.verify.evidence import Evidence, Fault
@@ -88,8 +87,8 @@ class Pairing:
 
     @cached_property
     def _stored(self) -> list[Raw]:
-        """The input's contents, read as written rows are."""
-        return stored_contents(rows_of(self._block.raw_block))
+        """The contents of an input document's rows, read as written rows are."""
+        return stored_contents(json_rows(self._block.raw_block.lines, self._overrides))
 
     def _compare_cells(self, before: Cells, row: WrittenRow, index: int | None) -> None:
         names, after = resolve(before[0], self._overrides), as_fields(row.cells)
