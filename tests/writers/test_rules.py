@@ -581,3 +581,17 @@ def test_the_mark_on_a_lone_text_in_a_result_is_kept():
 def test_a_lone_field_of_a_completion_is_kept(key):
     message = convert({"role": "assistant", "content": "Hi", key: "x"}, OPENAI)
     assert message["metadata"] == {"__unmapped": {OPENAI: {f"/{key}": "x"}}}
+
+
+@pytest.mark.parametrize("arguments", [[], [1], 5])
+def test_tanstack_arguments_that_are_no_object_are_set_aside(arguments):
+    part = {"type": "tool-call", "id": "c", "name": "f", "arguments": arguments, "state": "input-complete"}
+    message = convert({"role": "assistant", "parts": [part]}, TANSTACK)
+    assert message["parts"][1]["input"] == {}
+    assert message["metadata"] == {"__unmapped": {TANSTACK: {"/parts/0/arguments": arguments}}}
+
+
+def test_an_empty_list_of_stored_tanstack_arguments_is_kept():
+    stored = GPT_CALL | {"function": {"name": "f", "arguments": []}}
+    message = convert({"role": "assistant", "content": None, "toolCalls": [stored]}, "tanstack-ai/v1")
+    assert message["metadata"] == {"__unmapped": {"tanstack-ai/v1": {"/mended/1/input": []}}}

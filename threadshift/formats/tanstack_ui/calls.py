@@ -8,7 +8,7 @@ from threadshift.formats.step import Step
 from threadshift.formats.tanstack_ui.content import content_part
 from threadshift.formats.tanstack_ui.schema import Call, Content, Result
 from threadshift.formats.tanstack_v1.call_metadata import apply_call_metadata
-from threadshift.formats.tool_calls import FAILED, error_text, input_of
+from threadshift.formats.tool_calls import FAILED, error_text, parsed_input
 from threadshift.formats.tool_output import content_output, text_output
 from threadshift.model.conversion import Conversion, ToolResult
 from threadshift.model.message import STEP_BREAK
@@ -32,11 +32,12 @@ _TEXT_KIND = b'"toolResultKind"'
 
 def read_call(call: Call, pointer: str, step: Step) -> None:
     conversion = step.conversion
-    spelled = text_of(call.arguments) if is_set(call.arguments) else ""
-    if is_object(call.input) and spelled in ("", str(call.input, "utf-8")):
+    is_value = is_set(call.arguments) and not is_text(call.arguments)
+    spelled = bytes(call.arguments).decode() if is_value else text_of(call.arguments) or ""
+    if is_object(call.input) and spelled.encode() in (b"", bytes(call.input)):
         arguments = call.input
     else:  # The model is sent the text, and the tool's schema may have changed `input`.
-        arguments = input_of(call.arguments, f"{pointer}/arguments", conversion)
+        arguments = parsed_input(spelled, f"{pointer}/arguments", conversion)
         if not same_value(arguments, call.input):
             keep_filled(conversion, f"{pointer}/input", call.input)
     part = step.add_call(call.id, call.name, arguments, f"{pointer}/id")

@@ -92,7 +92,9 @@ def _call(call: ToolCall | None, pointer: str, conversion: Conversion) -> Part |
     if call is None:
         conversion.unreadable_part(pointer)
         return None
-    arguments = input_of(call.function.arguments, f"{pointer}/function/arguments", conversion)
+    arguments = call.function.arguments
+    if not is_set(arguments) or is_text(arguments):
+        arguments = input_of(arguments, f"{pointer}/function/arguments", conversion)
     part = Part(f"tool-{call.function.name}", ABSENT, call.id, "input-available", arguments)
     if call.metadata:
         apply_call_metadata(part, call.metadata, f"{pointer}/metadata", conversion)
