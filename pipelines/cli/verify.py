@@ -57,7 +57,7 @@ def run(options: argparse.Namespace) -> None:
         and not options.all
     ):
         # The inputs name the rows that changed, and may hold the rest of a new row's thread.
-        outcome = start(replace(check, again=True))
+        outcome = start(replace(check, again=True, owner=new_owner()))
     if outcome is None:
         return
     failure = _failure(outcome, options.max_dead_letter_rate, manifest, folder)
@@ -91,7 +91,7 @@ def _run_locally(runner: Runner, manifest: Manifest, check: "Check") -> Outcome 
     size = sum(source["bytes"] for source in manifest.inputs)
     workers = runner.local_workers(size)
     with tempfile.TemporaryDirectory(prefix="threadshift-") as scratch:
-        check = replace(check, result_folder=scratch, owner=scratch, readers=min(check.readers, workers))
+        check = replace(check, result_folder=scratch, readers=min(check.readers, workers))
         build = partial(verify.build, check=check)
         local.run_locally(build, workers, runner.flags, partial(display.progress_bar, size))
         return _result(Folder(scratch), RESULT)
@@ -105,8 +105,7 @@ def _submit(runner: Runner, check: "Check") -> Outcome | None:
     runner.check_reach(check.folder)
     folder = Folder(check.folder)
     folder.delete(RESULT)
-    build = partial(verify.build, check=replace(check, owner=new_owner()))
-    if note := remote.submit(build, runner.name or "", runner.flags):
+    if note := remote.submit(partial(verify.build, check=check), runner.name or "", runner.flags):
         display.say(note)
         return None
     return _result(folder, RESULT)

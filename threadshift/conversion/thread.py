@@ -18,7 +18,7 @@ from threadshift.model.conversion import Conversion, Home
 from threadshift.model.errors import UsageError
 from threadshift.model.findings import Finding
 from threadshift.model.message import Message, Part
-from threadshift.model.rawjson import EMPTY_TEXT, decode_fields, encode, too_deep_error
+from threadshift.model.rawjson import EMPTY_TEXT, decode_fields, raw, too_deep_error
 
 _WRITERS = {tag: known.write for tag, known in FORMATS.items() if known.write}
 _FOLDING = frozenset(tag for tag, known in FORMATS.items() if known.folds)
@@ -144,7 +144,7 @@ def with_id(content: Any, conversion: Conversion) -> Any:
     """A message in an array carries its own id."""
     if type(content) is Raw and conversion.has_row_id:
         return content
-    message_id = Raw(encode(conversion.row_id))
+    message_id = raw(conversion.row_id)
     if type(content) is Message:
         content.id = message_id
         return content

@@ -33,7 +33,7 @@ class Differ:
 
     def __init__(self, exported: Table, table: Table) -> None:
         self._table, self._tag = table, exported.roles.get("format")
-        self._columns = {name: table.columns[name] for name in exported.message_columns}
+        self._columns = [table.columns[name] for name in exported.message_columns]
         content = exported.roles.get("content") if "role" in exported.roles else None
         self._beside_role = content if content and table.columns[content].kind != "other" else None
 
@@ -48,10 +48,11 @@ class Differ:
     def changes(self, result: Result) -> tuple[Changes, list[str]]:
         """Returns the new values, and the columns that the table would need for the rest."""
         old, new = result.old, result.new[0]
-        changes: Changes = {}
-        for name, column in self._columns.items():
-            if (cell := new.get(name, NULL)) != old[name]:
-                changes[name] = self._value(old, cell, column)
+        changes = {
+            column.name: self._value(old, cell, column)
+            for column in self._columns
+            if (cell := new.get(column.name, NULL)) != old[column.name]
+        }
         if changes and self._tag not in changes:
             changes = {
                 name: value

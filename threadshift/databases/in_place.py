@@ -156,9 +156,8 @@ class InPlace:
         """Only the rows that `unread` cannot vouch for are read and compared."""
         by_columns: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
         for index, unit in enumerate(units):
-            by_columns[tuple(unit.values[0]) if self._trusts_marks and not unit.result.folded else ()].append(
-                index
-            )
+            may_go_unread = self._trusts_marks and not unit.result.folded
+            by_columns[tuple(unit.values[0]) if may_go_unread else ()].append(index)
         doubtful, outcomes = by_columns.pop((), []), [done] * len(units)
         for names, indexes in by_columns.items():
             doubtful += take(indexes, unread(names, take(units, indexes)))

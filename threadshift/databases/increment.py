@@ -1,6 +1,6 @@
 """Cuts a scan of the whole table down to the rows that are new or changed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import compress
 from operator import not_
 from pathlib import Path
@@ -47,7 +47,7 @@ class Increment:
 
     def _known_states(self, results: Results) -> Iterator[object]:
         """Each row in doubt as it was last exported, and as `apply` would leave it."""
-        present, in_doubt = Hashes(), Hashes(self._keys(lambda rows: map(not_, self._is_ours(rows))))
+        present, in_doubt = Hashes(), Hashes(self._keys_in_doubt())
         for round in results.rounds:
             differ = Differ(round.table, self._table)
             for some in results.of(round):
@@ -63,9 +63,13 @@ class Increment:
                     if len(result.new) == 1 and self._table.holder in result.new[0]:
                         yield self._message(result.old, differ.changes(result)[0])
 
-    def _keys(self, select: Callable[[list[Row]], Iterable[bool]] | None = None) -> Iterator[object]:
+    def _keys(self) -> Iterator[object]:
         for rows in map(self._rows, self._round.files):
-            yield from keys_of(list(compress(rows, select(rows))) if select else rows, self._table)
+            yield from keys_of(rows, self._table)
+
+    def _keys_in_doubt(self) -> Iterator[object]:
+        for rows in map(self._rows, self._round.files):
+            yield from keys_of(list(compress(rows, map(not_, self._is_ours(rows)))), self._table)
 
     def _are_new(self, rows: list[Row]) -> list[bool]:
         new = [not is_ours for is_ours in self._is_ours(rows)]

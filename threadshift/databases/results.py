@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from threadshift.databases.cells import MARK, Row, key_of, read_row, read_rows, text_in
+from threadshift.databases.cells import MARK, Row, keys_of, read_row, read_rows, text_in
 from threadshift.databases.export_folder import ExportFile, ExportFolder, Record, Round
 from threadshift.databases.hashes import Hashes
 from threadshift.model.errors import JobError
@@ -116,15 +116,15 @@ class Results:
     def of(self, round: Round) -> Iterator[list[Result]]:
         """Every row of a round once: as a result, or as folded into one."""
         later = Hashes(
-            key_of(row, other.table)
+            key
             for other in self.rounds
             if other.number > round.number
             for file in other.files
-            for row in self._export.rows(file)
+            for key in keys_of(self._export.rows(file), other.table)
         )
         for results in self._with_folded_rows(round):
             if later:
-                keys = (key_of(result.old, round.table) for result in results)
+                keys = keys_of([result.old for result in results], round.table)
                 for result, superseded in zip(results, later.holds(keys), strict=True):
                     result.superseded = superseded
             yield results

@@ -153,9 +153,7 @@ class ThreadRows(Shape):
     def has_thread_column(self, index: int) -> bool:
         row = self._rows[index]
         if stored := self._held[row].stored:
-            return "thread_id" in self._inner.rows.names_of(
-                stored.start + index - self._held[row].indexes.start
-            )
+            return "thread_id" in self._inner.rows.names_of(stored.start + self.place_in_row(index))
         return super().has_thread_column(index)
 
     def has(self, role: str) -> bool:
@@ -172,8 +170,6 @@ class ThreadRows(Shape):
         def bare(held: _Held, of_thread: Any) -> Any:
             if role == "created_at" and held.array:
                 return held.array.times(of_thread)
-            if role == "height" and not self.folded:
-                return range(len(held.indexes))
             if role == "height" or (role == "parent_id" and self._shape == "rows"):
                 return self._chain(held)[role == "height"]
             if role == "id":
@@ -207,7 +203,7 @@ class ThreadRows(Shape):
     def can_hold(self, index: int) -> bool:
         held = self._held[row := self._rows[index]]
         if held.stored:
-            return self._inner.can_hold(held.stored.start + index - held.indexes.start)
+            return self._inner.can_hold(held.stored.start + self.place_in_row(index))
         return bool(held.array) or (self._outer.can_hold(row) and not is_list(self._outer.contents[row]))
 
     def _expansion(self, row: int) -> Expansion:
@@ -229,7 +225,7 @@ class ThreadRows(Shape):
 
     def original(self, index: int) -> bytes:
         held = self._held[row := self._rows[index]]
-        place = index - held.indexes.start
+        place = self.place_in_row(index)
         if held.array:
             return encode(self._expansion(row).bare_row(place, self.contents[index], self.tags[index]))
         if held.stored:
