@@ -2,7 +2,7 @@
 #   docker build --platform linux/amd64 -f deploy/Dockerfile -t IMAGE .
 ARG BEAM_VERSION=2.79.0
 # The workers' Python. A machine that submits jobs for this image needs the same minor version.
-ARG PYTHON_VERSION=3.11
+ARG PYTHON_VERSION=3.14
 
 # Only the launcher's program is taken from this image, so its Python does not matter.
 FROM gcr.io/dataflow-templates-base/python311-template-launcher-base:latest AS launcher

@@ -2,7 +2,7 @@
 
 import copyreg
 import pickle
-from typing import Any, TypeVar
+from typing import Any
 
 import apache_beam as beam
 from msgspec import Raw
@@ -13,10 +13,8 @@ from threadshift.steps.block import Block
 from threadshift.steps.pack import Packed
 from threadshift.tables.raw_block import RawBlock
 
-T = TypeVar("T")
 
-
-class PickledList(list[T]):
+class PickledList[T](list[T]):
     """Beam pickles a plain list item by item, which is slow for one with a record for each of many files."""
 
 

@@ -6,10 +6,10 @@ from apache_beam.metrics import Metrics
 
 from threadshift.model.counts import Counts
 
-_watched: "Synchronized[int] | None" = None
+_watched: Synchronized[int] | None = None
 
 
-def report_to(counter: "Synchronized[int] | None") -> None:
+def report_to(counter: Synchronized[int] | None) -> None:
     global _watched
     _watched = counter
 

@@ -1,15 +1,11 @@
 """What the job's steps share."""
 
-from typing import Generic, TypeVar
-
 import apache_beam as beam
 
 import transforms.coders  # noqa: F401
 
-T = TypeVar("T")
 
-
-class Step(beam.PTransform, Generic[T]):
+class Step[T](beam.PTransform):
     """A transform that takes one value, which says all that it is to do."""
 
     def __init__(self, options: T) -> None:

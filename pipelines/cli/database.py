@@ -124,7 +124,7 @@ def export(options: argparse.Namespace) -> None:
     options.inputs, options.backslashes = [str(folder.path)], "literal"
 
 
-def _export(options: argparse.Namespace, root: str, record: "Record | None") -> None:
+def _export(options: argparse.Namespace, root: str, record: Record | None) -> None:
     from threadshift.databases.connect import connect
     from threadshift.databases.export import find_table
     from threadshift.databases.rounds import Rounds

@@ -78,7 +78,7 @@ def outcomes(formats: dict[str, dict[str, int]], reasons: dict[str, int], findin
         )
 
 
-def usage(rows: int, overview: "Overview") -> None:
+def usage(rows: int, overview: Overview) -> None:
     """The tokens and cost of a folder, how much of it they cover, and its blocked threads."""
     from threadshift.telemetry.blockers import describe_blocked  # `--help` does not wait for Arrow.
 

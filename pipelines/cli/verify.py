@@ -83,7 +83,7 @@ def _failure(outcome: Outcome, limit: float | None, manifest: Manifest, folder: 
     return None
 
 
-def _run_locally(runner: Runner, manifest: Manifest, check: "Check") -> Outcome | None:
+def _run_locally(runner: Runner, manifest: Manifest, check: Check) -> Outcome | None:
     from pipelines import verify
     from pipelines.runners import local
     from transforms.verify import RESULT
@@ -97,7 +97,7 @@ def _run_locally(runner: Runner, manifest: Manifest, check: "Check") -> Outcome 
         return _result(Folder(scratch), RESULT)
 
 
-def _submit(runner: Runner, check: "Check") -> Outcome | None:
+def _submit(runner: Runner, check: Check) -> Outcome | None:
     from pipelines import verify
     from pipelines.runners import remote
     from transforms.verify import RESULT

@@ -12,7 +12,7 @@ from threadshift.model.errors import UsageError
 _LOCAL_RUNNERS = ("direct", "fnapi", "switchingdirect")
 _DATAFLOW_ONLY = "--dry_run and --template_location need --runner=DataflowRunner; try `threadshift inspect`"
 _IN_PROCESS_BYTES = 4 << 20
-IMAGE_PYTHON = "3.11"  # What deploy/Dockerfile builds by default.
+IMAGE_PYTHON = "3.14"  # What deploy/Dockerfile builds by default.
 _PYTHON_IN_NAME = re.compile(r"(?<![a-z])py(?:thon)?[-_]?3\.?([0-9]{1,2})(?![0-9])", re.IGNORECASE)
 
 
@@ -23,7 +23,7 @@ class Runner(NamedTuple):
     only_builds: bool = False  # The job is not run, or is run by a template's launcher.
 
     def local_workers(self, size: int) -> int:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = os.process_cpu_count() or 1
         return self.workers or (1 if size < _IN_PROCESS_BYTES else cores)
 
     def check_reach(self, *paths: str) -> None:

@@ -43,7 +43,7 @@ def pack_wheel(directory: str) -> str:
         b"Wheel-Version: 1.0\nGenerator: threadshift\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     )
     files[f"{info}/RECORD"] = (
-        "".join(map(_record_line, files, files.values())) + f"{info}/RECORD,,\n"
+        "".join(map(_record_line, files, files.values(), strict=True)) + f"{info}/RECORD,,\n"
     ).encode()
     path = f"{directory}/threadshift-{version}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:

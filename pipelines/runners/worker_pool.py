@@ -13,11 +13,9 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from threadshift.model.errors import JobError
-
-T = TypeVar("T")
 
 # Forking saves each worker its own import of Beam, and is safe on Linux before any thread starts.
 CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -28,7 +26,7 @@ class WorkerPool:
     def __init__(self, connections: list[Connection]) -> None:
         self._connections = connections
 
-    def map(self, function: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> list[T]:
+    def map[T](self, function: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> list[T]:
         """Results in the order of `calls`. The first failure is raised at once."""
         waiting, idle = list(enumerate(calls))[::-1], list(self._connections)
         busy: dict[Any, int] = {}
@@ -49,7 +47,7 @@ class WorkerPool:
 
 
 class ThisProcess:
-    def map(self, function: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> list[T]:
+    def map[T](self, function: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> list[T]:
         return [function(*arguments) for arguments in calls]
 
 
@@ -60,7 +58,7 @@ Pool = WorkerPool | ThisProcess
 def _death_fails_the_run() -> Iterator[None]:
     try:
         yield
-    except (EOFError, OSError):
+    except EOFError, OSError:
         raise JobError(
             "a worker process died, perhaps for want of memory; run the command again to resume"
         ) from None
@@ -104,7 +102,7 @@ def _serve(connection: Connection, prepare: Callable[[], None]) -> None:
     try:
         while True:
             connection.send(_attempt(*connection.recv()))
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         os._exit(1)
 
 

@@ -109,7 +109,7 @@ def as_column(values):
     try:
         column = pa.array(values)
         pq.write_table(pa.table({"c": column}), pa.BufferOutputStream())
-    except (pa.ArrowException, OverflowError, UnicodeError):
+    except pa.ArrowException, OverflowError, UnicodeError:
         return pa.array(map(json.dumps, values), pa.json_())
     return column
 

@@ -240,17 +240,17 @@ def test_a_job_that_may_be_running_keeps_its_lease(submit, bucket, behaviour, me
 @pytest.mark.parametrize(
     ("python", "flags", "refusal"),
     [
-        (11, "--sdk_container_image=r.dev/p/threadshift:0.2.0", None),
+        (14, "--sdk_container_image=r.dev/p/threadshift:0.3.0", None),
         (
-            12,
-            "--sdk_container_image=r.dev/p/threadshift:0.2.0",
-            "taken to have Python 3.11, and this is 3.12",
+            15,
+            "--sdk_container_image=r.dev/p/threadshift:0.3.0",
+            "taken to have Python 3.14, and this is 3.15",
         ),
-        (12, "--sdk_container_image=r.dev/happy311/threadshift:0.2.0-py3.12", None),
-        (11, "--sdk_container_image=r.dev/p/threadshift:0.2.0-py312", "has Python 3.12, and this is 3.11"),
-        (13, "--sdk_container_image=apache/beam_python3.11_sdk:2.79.0", "has Python 3.11"),
-        (12, "--sdk_container_image=r.dev/p/threadshift --template_location=gs://chats/job", None),
-        (12, "--num_workers=2", None),
+        (15, "--sdk_container_image=r.dev/happy314/threadshift:0.3.0-py3.15", None),
+        (14, "--sdk_container_image=r.dev/p/threadshift:0.3.0-py315", "has Python 3.15, and this is 3.14"),
+        (14, "--sdk_container_image=apache/beam_python3.11_sdk:2.79.0", "has Python 3.11"),
+        (15, "--sdk_container_image=r.dev/p/threadshift --template_location=gs://chats/job", None),
+        (15, "--num_workers=2", None),
     ],
 )
 def test_the_images_python_must_be_ours(python, flags, refusal, monkeypatch):

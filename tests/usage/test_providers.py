@@ -48,6 +48,19 @@ def gemini(prompt, thoughts, cached=0):
     }
 
 
+def perplexity(model):
+    message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Hello"}]}
+    return {
+        "id": "r",
+        "object": "response",
+        "created_at": 1,
+        "model": model,
+        "status": "completed",
+        "output": [message],
+        "usage": {"input_tokens": 9000, "output_tokens": 500, "total_tokens": 9500},
+    }
+
+
 def chat(model, cached=0, reasoning=0, total=9500, **more):
     usage = {"prompt_tokens": 9000, "completion_tokens": 500, "total_tokens": total, **more}
     usage["prompt_tokens_details"] = {"cached_tokens": cached}
@@ -91,10 +104,9 @@ CALLS = {
         "deepseek-reasoner",
         [chat("deepseek-reasoner", cached=4000, reasoning=320, prompt_cache_hit_tokens=4000)],
     ),
-    "perplexity": ("perplexity", "sonar-pro", [chat("sonar-pro")]),
+    "perplexity": ("perplexity", "sonar-pro", [perplexity("sonar-pro")]),
 }
-# The AI SDK 5 package for Perplexity calls another API.
-CASES = [(name, sdk) for name in CALLS for sdk in (5, 6) if (name, sdk) != ("perplexity", 5)]
+CASES = [(name, sdk) for name in CALLS for sdk in (5, 6)]
 # What an app may store of a result.
 STORED = {
     "total": lambda result: {"usage": result["totalUsage"]},

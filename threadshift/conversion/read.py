@@ -79,7 +79,7 @@ def _attempts(conversion: Conversion, tags: list[str]) -> Iterator[Conversion]:
         attempt = conversion.afresh(tag)
         try:
             attempt.message = _READERS[tag](attempt)
-        except (ConversionError, RecursionError):
+        except ConversionError, RecursionError:
             continue
         if conversion.is_tagged:
             attempt.note(Finding.WRONG_TAG)

@@ -20,7 +20,7 @@ def _parse(name: str) -> sa.URL:
     """Never quotes the URL, since in a wrong one the password could be anywhere."""
     try:
         url = sa.make_url(name)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = None
     if url is None or (url.password and re.search("@", f"{url.host}{url.database}")):
         raise UsageError("the database's URL cannot be read; in a password, write @ as %40 and % as %25")

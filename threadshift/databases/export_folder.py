@@ -74,7 +74,7 @@ class ExportFolder:
         path = self._record
         try:
             record = msgspec.json.decode(path.read_bytes(), type=Record)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except msgspec.DecodeError as error:
             raise JobError(f"is damaged, or from a later release ({error})", str(path)) from None

@@ -57,7 +57,7 @@ def _array_length(row: Row, holder: str) -> int | None:
             return None
         try:
             cell = decode_raw(text)
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             return None
     return len(items_of(cell)) if is_list(cell) else None
 
@@ -99,7 +99,7 @@ class Results:
         for path in sorted(paths):
             try:
                 yield from _decode_letters(self._folder.read(path))
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise JobError("holds a line that is not a dead letter", self._folder.path(path)) from None
 
     def _marked_letters(

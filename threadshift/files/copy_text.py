@@ -30,7 +30,7 @@ def _parses(data: bytes) -> bool:
     for mend in (bytes, mend_surrogates):
         try:
             _check_values(mend(data.removeprefix(codecs.BOM_UTF8)))
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             continue
         return True
     return False

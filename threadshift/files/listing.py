@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
-from typing import TypeVar
 from urllib.parse import unquote
 
 from msgspec import Struct
@@ -15,8 +14,6 @@ from msgspec.structs import replace
 from threadshift.files.source import InputFile
 from threadshift.files.storage import FileInfo, store_for
 from threadshift.model.errors import UsageError
-
-T = TypeVar("T")
 
 _MAX_FILES_PER_BATCH = 250
 _GLOB = re.compile(r"[*?\[]")
@@ -90,7 +87,7 @@ def _spelt(path: str) -> str:
     return path.encode(errors="replace").decode()
 
 
-def in_batches(files: Iterable[T], size_of: Callable[[T], int], most_bytes: int) -> Iterator[list[T]]:
+def in_batches[T](files: Iterable[T], size_of: Callable[[T], int], most_bytes: int) -> Iterator[list[T]]:
     """Small files go to a worker together, so that they share their fixed costs."""
     batch: list[T] = []
     size = 0
@@ -126,7 +123,7 @@ def _matches(name: str) -> Iterator[tuple[InputFile, bool]]:
     def enter(folder: str) -> bool:
         """Other folders are not entered, since they may be large or unreadable."""
         steps, fixed = steps_to(folder), takewhile(lambda part: part != "**", pattern)
-        if not all(map(fnmatchcase, steps, fixed)):
+        if not all(map(fnmatchcase, steps, fixed, strict=False)):
             return False
         passed_over.extend([folder] if (is_tools := _in_tool_folder(pattern, steps)) else [])
         return not is_tools

@@ -47,7 +47,7 @@ def _widest_cell(dictionaries: Any, row_group: int, column: int, batch_rows: int
     """None for delta encoding, where any value may repeat the one before it."""
     try:
         longest = _longest_entry(dictionaries, row_group, column, batch_rows)
-    except (OSError, pa.ArrowException):  # Or for damage, which the real reading will report.
+    except OSError, pa.ArrowException:  # Or for damage, which the real reading will report.
         return None
     # Only after a read: pyarrow aborts the process if this is the first to meet damaged metadata.
     group = dictionaries.metadata.row_group(row_group)

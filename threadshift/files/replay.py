@@ -33,7 +33,7 @@ def open_letters(raw_block: RawBlock) -> None:
     try:
         letters = [msgspec.json.decode(line, type=_Letter) for line in raw_block.lines]
         raw_block.lines = [_row(letter).replace(b"\r", b" ").replace(b"\n", b" ") for letter in letters]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise JobError(
             "holds a line that is not a dead letter; was it damaged by an edit?", raw_block.source
         ) from None

@@ -110,5 +110,5 @@ class BlockPlace(Struct):
         None  # The segment's bytes up to the block's end, if they were hashed as they were read.
     )
 
-    def shares_segment(self, other: "BlockPlace") -> bool:
+    def shares_segment(self, other: BlockPlace) -> bool:
         return (self.segment, self.segments.key) == (other.segment, other.segments.key)

@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from functools import cache
 from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin
+from typing import Any, Union, get_args, get_origin
 
 import msgspec
 from msgspec import Raw, Struct, ValidationError
 
 from threadshift.model.conversion import Conversion, child
 from threadshift.model.rawjson import ABSENT, decode_fields, decode_items, is_list, is_object, text_of
-
-S = TypeVar("S", bound=Struct)
 
 
 @cache
@@ -49,7 +47,7 @@ def salvage(kind: Any, value: Raw, pointer: str, conversion: Conversion) -> Any:
     return None
 
 
-def salvage_struct(shape: type[S], value: Raw, pointer: str, conversion: Conversion) -> S | None:
+def salvage_struct[S: Struct](shape: type[S], value: Raw, pointer: str, conversion: Conversion) -> S | None:
     """`value` as `shape`, or None if a required field does not fit."""
     if not is_object(value):
         return None
@@ -65,7 +63,7 @@ def salvage_struct(shape: type[S], value: Raw, pointer: str, conversion: Convers
     return shape(**found) if complete else None
 
 
-def reader(shape: type[S], parts_key: str) -> Callable[[Conversion], S]:
+def reader[S: Struct](shape: type[S], parts_key: str) -> Callable[[Conversion], S]:
     """A function that reads a conversion's source as `shape`, or raises ConversionError."""
     decode = decoder(shape)
     roles = get_args(schema(shape)["role"].type)

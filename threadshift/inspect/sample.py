@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,8 +12,6 @@ from threadshift.files.source import Backslashes, InputFile, Segments, Sizes, So
 from threadshift.steps.group import bucket_count
 from threadshift.tables.columns import InputOptions
 from threadshift.tables.raw_block import RawBlock
-
-T = TypeVar("T")
 
 _BLOCKS = 16
 _SMALL_BYTES = 8 << 20
@@ -68,6 +65,6 @@ def _parts(source: Source, blocks: int) -> list[SamplePart]:
     return [SamplePart(segments, blocks // len(chosen)) for segments in chosen]
 
 
-def _spread(items: Sequence[T], most: int) -> list[T]:
+def _spread[T](items: Sequence[T], most: int) -> list[T]:
     count = min(most, len(items))
     return [items[index * len(items) // count] for index in range(count)]

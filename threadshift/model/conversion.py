@@ -99,14 +99,14 @@ class Conversion(Struct, gc=False):
     content: Any = None  # What to store: `source` itself if that needs no change.
     trace: str | None = None  # What decides whether its thread can go on: see `conversion.next_turn`.
     error: ConversionError | None = None
-    folded_into: "Conversion | None" = None
+    folded_into: Conversion | None = None
     is_adopted: bool = False  # Whether its parent was folded, so that `adopter` is its parent now.
-    adopter: "Conversion | None" = None
+    adopter: Conversion | None = None
 
-    def afresh(self, tag: str) -> "Conversion":
+    def afresh(self, tag: str) -> Conversion:
         return Conversion(tag, self.source, self.row_id, self.is_tagged, self.home, self.parent_id)
 
-    def become(self, other: "Conversion") -> None:
+    def become(self, other: Conversion) -> None:
         for name in self.__struct_fields__:
             setattr(self, name, getattr(other, name))
 

@@ -42,7 +42,7 @@ class Counts(Struct, omit_defaults=True):
             if new:
                 self.examples[code] = list(dict.fromkeys(known + new))[:MAX_EXAMPLES]
 
-    def merge(self, other: "Counts") -> None:
+    def merge(self, other: Counts) -> None:
         for tag, outcomes in other.formats.items():
             for outcome, count in outcomes.items():
                 self.add_rows(tag, outcome, count)

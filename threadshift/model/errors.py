@@ -26,7 +26,7 @@ class ConversionError(ValueError):
     def __str__(self) -> str:
         return f"{self.reason}: {self.detail}"
 
-    def detached(self) -> "ConversionError":
+    def detached(self) -> ConversionError:
         """A copy to store. The traceback would keep a whole block in memory until the next collection."""
         return ConversionError(self.reason, self.detail)
 

@@ -1,4 +1,4 @@
-"""The `ai-sdk/v6` message, which every conversion passes through. Follows ai@6.0.347."""
+"""The `ai-sdk/v6` message, which every conversion passes through. Follows ai@6.0.357."""
 
 from typing import Any, Literal
 

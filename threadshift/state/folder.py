@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, TypeVar
+from typing import IO
 
 import msgspec
 from msgspec import Struct
@@ -12,8 +12,6 @@ from msgspec import Struct
 from threadshift.files.source import Source
 from threadshift.files.storage import FileInfo, store_for
 from threadshift.model.errors import JobError
-
-T = TypeVar("T")
 
 MANIFEST = "manifest.json"
 REPORT = "report.html"
@@ -86,10 +84,10 @@ class Folder:
     def read_if_present(self, name: str) -> bytes | None:
         try:
             return self.read(name)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
-    def load(self, name: str, shape: type[T]) -> T | None:
+    def load[T](self, name: str, shape: type[T]) -> T | None:
         data = self.read_if_present(name)
         with self.decoding(name):
             return None if data is None else msgspec.json.decode(data, type=shape)

@@ -26,7 +26,7 @@ def parse_letters(data: bytes) -> list[Line]:
 def _parse(line: bytes) -> DeadLetter | None:
     try:
         return msgspec.json.decode(line, type=DeadLetter)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -18,7 +17,6 @@ from threadshift.state import identity
 from threadshift.state.identity import stamp
 from threadshift.state.ledger import Entry
 
-T = TypeVar("T")
 Bounds = tuple[tuple[int, int], ...]
 Spans = tuple[Span | None, ...]
 
@@ -102,7 +100,7 @@ class Matcher:
     def _is_spare(self, file: InputFile, entry: Entry | None) -> bool:
         return entry is not None and (entry.id in self.found or not identity.holds(file, entry))
 
-    def _each(self, read: Callable[[InputFile], T], files: list[InputFile]) -> Iterator[T]:
+    def _each[T](self, read: Callable[[InputFile], T], files: list[InputFile]) -> Iterator[T]:
         """Maps `read` over the files. In a bucket each is a request, so several are read at once."""
         with ThreadPoolExecutor(_CONNECTIONS) as threads:
             for result in (threads.map if files and is_remote(files[0].path) else map)(read, files):

@@ -40,18 +40,18 @@ class Keys(Struct):
     def live(self) -> NDArray[np.void]:
         return self.rows.compress(self.rows["role"] != ROLE_CODES[DEAD])
 
-    def holds_all(self, earlier: "Keys") -> bool:
+    def holds_all(self, earlier: Keys) -> bool:
         """A dead letter does not stand in for a message that had been converted."""
         old, dead, live = earlier.live, earlier.dead["message"], self.live["message"]
         is_held = _is_in(old["message"], live) | _is_in(old["id"], live) | (old["message"] == _NO_ID)
         return bool(is_held.all() and _is_in(dead[dead != _NO_ID], self.rows["message"]).all())
 
-    def lacks_letters(self, earlier: "Keys") -> bool:
+    def lacks_letters(self, earlier: Keys) -> bool:
         """Whether a dead letter without an id is missing, so that nothing tells if it was mended."""
         nameless = earlier.dead[earlier.dead["message"] == _NO_ID]
         return not _is_in(nameless["letter"], self.dead["letter"]).all()
 
-    def count_new(self, earlier: "Keys") -> tuple[int, int]:
+    def count_new(self, earlier: Keys) -> tuple[int, int]:
         """Returns how many rows `earlier` lacks: live ones, and dead ones."""
         dead, known = self.dead, earlier.dead
         same_id = _is_in(dead["message"], known["message"]) & (dead["message"] != _NO_ID)

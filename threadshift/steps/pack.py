@@ -92,7 +92,7 @@ def _count(block: Block, results: Results, dead: dict[int, DeadLetter], options:
     for index in results.folded:
         counts.add_rows(known_format(tags[index]), "folded", 1)
         tags[index] = None
-    same = set(compress(range(len(tags)), map(is_, results.contents, shape.contents)))
+    same = set(compress(range(len(tags)), map(is_, results.contents, shape.contents, strict=True)))
     unchanged = sum(tags[index] == target for index in same.difference(shape.mended, shape.rewrapped))
     counts.add_rows(target, "unchanged", unchanged)
     for counted, count in Counter(tags).items():

@@ -32,10 +32,10 @@ class Results(Struct):
     runs: dict[int, bytes] = field(default_factory=dict)
 
     @classmethod
-    def blank(cls, count: int) -> "Results":
+    def blank(cls, count: int) -> Results:
         return cls([None] * count, [None] * count, [None] * count, [None] * count)
 
-    def copy(self) -> "Results":
+    def copy(self) -> Results:
         return Results(*[column.copy() for column in astuple(self)])
 
     def record(self, indexes: Iterable[int], conversions: list[Conversion], options: OutputOptions) -> None:
@@ -71,7 +71,7 @@ class Results(Struct):
         ):
             self.runs[index] = encode(run)
 
-    def cut(self, start: int, stop: int) -> "Results":
+    def cut(self, start: int, stop: int) -> Results:
         """The results of a range of messages, counted from its start."""
 
         def part(column: Any) -> Any:
@@ -83,7 +83,7 @@ class Results(Struct):
 
         return Results(*map(part, astuple(self)))
 
-    def put(self, indexes: Sequence[int], others: "Results") -> None:
+    def put(self, indexes: Sequence[int], others: Results) -> None:
         """Takes each of `others` as the result of the message at its place in `indexes`."""
         for own, column in zip(astuple(self), astuple(others), strict=True):
             if isinstance(column, list):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 from msgspec import DecodeError, Raw
@@ -12,9 +12,6 @@ from threadshift.model.errors import ConversionError, Reason
 from threadshift.model.findings import Finding
 from threadshift.model.rawjson import NULL, Fields, unwrap
 from threadshift.tables.columns import Names
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 # New values by role, one for each row. UNSET leaves a `metadata` cell as it is.
 Changes = dict[str, list[Any]]
@@ -100,20 +97,20 @@ class Rows(ABC):
         return value
 
 
-def decode_each(decode: Callable[[T], U], texts: Iterable[T], recover: Callable[[int], U]) -> list[U]:
+def decode_each[T, U](decode: Callable[[T], U], texts: Iterable[T], recover: Callable[[int], U]) -> list[U]:
     """Decode at C speed, calling `recover` with the index of each text that fails."""
     results: list[U] = []
     remaining = iter(texts)
     while True:
         try:
             results.extend(map(decode, remaining))  # Keeps what it added before an error.
-        except (DecodeError, RecursionError, UnicodeDecodeError):
+        except DecodeError, RecursionError, UnicodeDecodeError:
             results.append(recover(len(results)))
         else:
             return results
 
 
-def take(values: list[T], indexes: Sequence[int] | None) -> list[T]:
+def take[T](values: list[T], indexes: Sequence[int] | None) -> list[T]:
     return values if indexes is None else [values[index] for index in indexes]
 
 

@@ -44,7 +44,7 @@ def as_texts(values: list[Any]) -> list[str | None]:
 def as_number(value: Any) -> float | None:
     try:
         return float(_scalar(value))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
 
 
@@ -88,5 +88,5 @@ def text_column(values: list[Any]) -> pa.Array:
 def number_column(values: list[Any]) -> pa.Array:
     try:
         return pa.array(values, pa.float64())
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return pa.array(list(map(as_number, values)), pa.float64())

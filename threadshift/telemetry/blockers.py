@@ -234,7 +234,9 @@ def _has_unusual_trace(traces: pa.Array, threads: Ints, rows: Ints, parents: Int
     pairs, distinct = encode_column(pa.array((letters[parents[rows]] + 1) * len(values) + letters[rows]))
     above, own = np.divmod(distinct.to_numpy(), max(len(values), 1))
     spelled = values.take(pa.array(above - 1, mask=above == 0)).to_pylist(), values.take(own).to_pylist()
-    unusual = _mask(rows[~np.fromiter(map(_is_harmless, *spelled), bool, len(own))[pairs]], len(traces))
+    unusual = _mask(
+        rows[~np.fromiter(map(_is_harmless, *spelled, strict=True), bool, len(own))[pairs]], len(traces)
+    )
 
     # Only a key that occurs twice in the bucket can occur twice in a thread.
     is_key = ~_mask(starts[:-1], len(codes))

@@ -43,7 +43,7 @@ class Bucket(Struct, frozen=True):
         start, end = shards.searchsorted(bounds[0]), shards.searchsorted(bounds[1], "right")
         return stats.slice(start, end - start)
 
-    def overlapping(self, count: int) -> list["Bucket"]:
+    def overlapping(self, count: int) -> list[Bucket]:
         """Those of `count` buckets that have a shard of this one."""
         first, last = _bucket_of(self.shards[0], count), _bucket_of(self.shards[-1], count)
         return [Bucket(index, count) for index in range(first, last + 1)]
@@ -89,7 +89,7 @@ class SavedStats(Struct):
         )
         return pa.ipc.open_stream(data).read_all()
 
-    def split(self, buckets: list[Bucket]) -> Iterator[tuple[Bucket, "SavedStats"]]:
+    def split(self, buckets: list[Bucket]) -> Iterator[tuple[Bucket, SavedStats]]:
         stats = self.read()
         for bucket in buckets:
             if len(rows := bucket.of(stats)):

@@ -1,14 +1,12 @@
 """The token counts and model names that apps store in a message's metadata."""
 
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct, ValidationError, field, json
 
 from threadshift.formats.salvage import decoder, schema
 from threadshift.model.rawjson import fields_of, is_object, items_of
-
-S = TypeVar("S", bound=Struct)
 
 # JavaScript counts exactly up to 2**53.
 Count = Annotated[float, Meta(ge=0, le=2**53)] | None
@@ -159,12 +157,12 @@ def read_metadata(text: bytes, invalid: list[str]) -> Metadata:
         return read_leniently(Metadata, text, invalid)
 
 
-def read_leniently(shape: type[S], text: bytes, invalid: list[str]) -> S:
+def read_leniently[S: Struct](shape: type[S], text: bytes, invalid: list[str]) -> S:
     """`text` as `shape`, with MongoDB's numbers opened, and without the members that do not fit."""
     return _salvage(shape, Raw(_MONGO_NUMBER.sub(lambda match: match[1], text)), invalid)
 
 
-def _salvage(shape: type[S], value: Raw, invalid: list[str]) -> S:
+def _salvage[S: Struct](shape: type[S], value: Raw, invalid: list[str]) -> S:
     try:
         whole: S = decoder(shape)(value)
     except ValidationError:

@@ -24,7 +24,7 @@ def load_price_list() -> None:
 
 
 @lru_cache(maxsize=4096)
-def find_model(model: str, provider: str | None) -> "ModelInfo | None":
+def find_model(model: str, provider: str | None) -> ModelInfo | None:
     """`provider` is the one that the message names, as in `groq` or `groq.chat`."""
     from genai_prices.data_snapshot import get_snapshot
     from genai_prices.types import ModelInfo, ModelPrice

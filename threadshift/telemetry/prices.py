@@ -65,7 +65,7 @@ def rates(model: str, provider: str | None, own: Prices, seconds: Floats, inputs
     return found
 
 
-def _periods(model: "ModelInfo", seconds: Ints) -> Ints:
+def _periods(model: ModelInfo, seconds: Ints) -> Ints:
     """Numbers the times, so that those with one number have one price."""
     constraints: list[Any] = [p.constraint for p in model.prices] if isinstance(model.prices, list) else []
     days = [(c.start_date - _EPOCH.date()).days for c in constraints if hasattr(c, "start_date")]
@@ -80,11 +80,11 @@ def _of_day(moment: time) -> float:
     return datetime.combine(_EPOCH, moment, moment.tzinfo or UTC).timestamp() % _DAY
 
 
-def _tier_starts(prices: "ModelPrice") -> list[int]:
+def _tier_starts(prices: ModelPrice) -> list[int]:
     return sorted({tier.start for price in vars(prices).values() for tier in getattr(price, "tiers", ())})
 
 
-def _listed_row(prices: "ModelPrice", prompt_size: int) -> Floats:
+def _listed_row(prices: ModelPrice, prompt_size: int) -> Floats:
     from genai_prices.types import calc_unit_price
 
     keys = ("input", "cache_read", "cache_write", "output", "output_reasoning")

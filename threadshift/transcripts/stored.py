@@ -37,9 +37,9 @@ class Part(Struct, gc=False):
     error_text: str | None = field(default=None, name="errorText")
     raw_input: Raw = field(default=ABSENT, name="rawInput")
     source_id: str | None = field(default=None, name="sourceId")
-    invocation: "Part | None" = field(default=None, name="toolInvocation")
+    invocation: Part | None = field(default=None, name="toolInvocation")
     reasoning: str | None = None
-    details: "list[Part] | None" = None
+    details: list[Part] | None = None
     approval_id: str | None = field(default=None, name="approvalId")
     approved: bool | None = None
     v4_content: Raw = field(default=ABSENT, name="experimental_content")
@@ -50,10 +50,10 @@ class Part(Struct, gc=False):
     provider_metadata: Raw = field(default=ABSENT, name="providerMetadata")
     source_type: str | None = field(default=None, name="sourceType")
     image: Raw = ABSENT
-    audio: "Part | None" = None
+    audio: Part | None = None
     spec: Raw = ABSENT
     # TanStack
-    function: "Part | None" = None
+    function: Part | None = None
     arguments: Raw = ABSENT
     error: str | None = None
     metadata: Raw = ABSENT
@@ -61,18 +61,18 @@ class Part(Struct, gc=False):
     length: int | None = None
     index: int | None = None
     # OpenAI
-    image_url: "Part | str | None" = None
-    input_audio: "Part | None" = None
-    file: "Part | None" = None
+    image_url: Part | str | None = None
+    input_audio: Part | None = None
+    file: Part | None = None
     file_data: str | None = None
     file_id: str | None = None
     refusal: str | None = None
-    custom: "Part | None" = None
+    custom: Part | None = None
     annotations: Raw = ABSENT
     call_id: str | None = None
-    summary: "list[Part] | str | None" = None
+    summary: list[Part] | str | None = None
     # Anthropic
-    thinking: "str | list[Part] | None" = None
+    thinking: str | list[Part] | None = None
     partial_json: str | None = None
     tool_use_id: str | None = None
     has_failed: bool | None = field(default=None, name="is_error")
@@ -85,7 +85,7 @@ class Part(Struct, gc=False):
     js_file_id: str | None = field(default=None, name="fileId")
     extras: Raw = ABSENT
     value: Raw = ABSENT
-    reasoning_content: "Part | None" = None
+    reasoning_content: Part | None = None
 
 
 class Message(Struct, gc=False):
@@ -149,7 +149,7 @@ def content_of(value: Raw) -> list[Part | str]:
 
 
 @cache
-def _decoder(kind: Any) -> "msgspec.json.Decoder[Any]":
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(kind)
 
 

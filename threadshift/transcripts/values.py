@@ -38,5 +38,5 @@ def base64_of(value: Raw) -> str | None:
         else:
             numbers = [int(bytes(members[str(index)])) for index in range(len(members))]
         return base64.b64encode(bytes(numbers)).decode() or None
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None

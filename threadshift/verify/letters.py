@@ -33,7 +33,7 @@ def read_letters(folder: Folder, name: str, evidence: Evidence) -> Iterator[Dead
         try:
             if line.strip():
                 yield msgspec.json.decode(line, type=DeadLetter)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             evidence.add(Fault.CHANGED_FILE, name, None, "holds a line that is not a letter")
 
 

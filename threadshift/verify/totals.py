@@ -87,7 +87,7 @@ def _check_table(
         stored = _stored_lines(folder, name) if name else b""
         if stored != expected:
             _compare(Counter(io.BytesIO(expected)), Counter(io.BytesIO(stored)), kind, manifest, evidence)
-    except (JobError, ValueError, TypeError, KeyError):
+    except JobError, ValueError, TypeError, KeyError:
         evidence.add(Fault.CHANGED_FILE, name, None, f"it does not hold the rows of {kind}/")
 
 

@@ -66,7 +66,7 @@ class ValueIndex:
         return self._hashes.holds_in_pieces(text)
 
     @cached_property
-    def _hashes(self) -> "_Hashes":
+    def _hashes(self) -> _Hashes:
         return _Hashes(Raw(self._result))
 
 

@@ -72,7 +72,7 @@ def json_rows(lines: list[bytes], overrides: Overrides) -> Rows:
     """Takes the elements of a list as a table."""
     try:
         keys = tuple(fields_of(Raw(lines[0]))) if lines and lines[0] else ()
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         keys = ()
     return JsonRows(lines, keys, overrides)
 

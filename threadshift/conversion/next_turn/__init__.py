@@ -1,1 +1,1 @@
-"""Whether a thread can take its next turn. Follows ai@6.0.347 and the providers pinned in tests/continue."""
+"""Whether a thread can take its next turn. Follows ai@6.0.357 and the providers pinned in tests/continue."""

@@ -24,7 +24,7 @@ class LocalStore(Store):
     def stat(self, path: str) -> FileInfo | None:
         try:
             found = os.stat(path)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         return FileInfo(path, found.st_size, str(found.st_mtime_ns)) if stat.S_ISREG(found.st_mode) else None
 

@@ -1,4 +1,4 @@
-"""The stored shapes of ModelMessage and CoreMessage. Follows ai@4.3.19 to ai@7.0.187."""
+"""The stored shapes of ModelMessage and CoreMessage. Follows ai@4.3.19 to ai@7.1.25."""
 
 from typing import Literal
 

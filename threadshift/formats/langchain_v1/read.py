@@ -10,7 +10,7 @@ from threadshift.formats.langchain_v1.parts import NO_ADDITIONS, read_parts
 from threadshift.formats.langchain_v1.schema import Body, Response, Stored
 from threadshift.formats.outline import Fit, Outline
 from threadshift.formats.responses import AnthropicUsage, OpenAIUsage, add_finish_reason
-from threadshift.formats.salvage import S, decoder, salvage_struct
+from threadshift.formats.salvage import decoder, salvage_struct
 from threadshift.formats.step import Step
 from threadshift.model.conversion import Conversion, child
 from threadshift.model.errors import ConversionError, Reason
@@ -150,15 +150,15 @@ def _read_response(stored: Raw, pointer: str, metadata: Fields, step: Step) -> N
             metadata["usage"] = usage.converted()
 
 
-def _leniently(shape: type[S], value: Raw) -> S | None:
+def _leniently[S: Struct](shape: type[S], value: Raw) -> S | None:
     """What fits of a value that is kept whole anyway."""
     return salvage_struct(shape, value, "", Conversion("", value))
 
 
 class _Ids(Struct, gc=False):
     id: Raw = ABSENT
-    data: "_Ids | None" = None
-    kwargs: "_Ids | None" = None
+    data: _Ids | None = None
+    kwargs: _Ids | None = None
 
 
 def own_id(message: Raw) -> Raw:

@@ -162,6 +162,6 @@ def _in_block_order(
                 start += 2 * block.length
             elif part := unused.pop(block.index if isinstance(block, ThinkingBlock) else block.id):
                 parts.append(part)
-    except (KeyError, UnicodeDecodeError):
+    except KeyError, UnicodeDecodeError:
         return None
     return parts if start == len(text) and not unused else None

@@ -26,7 +26,7 @@ class Expansion:
     @classmethod
     def of_bare(
         cls, cells: Fields, names: Names, thread_id: str | None, chained: Sequence[Sequence[Any]]
-    ) -> "Expansion":
+    ) -> Expansion:
         expansion = cls.of_stored(cells, names, ())
         thread_column = names.get("thread_id", "thread_id")
         stored_id = expansion.shared.pop(thread_column, ABSENT)
@@ -35,7 +35,7 @@ class Expansion:
         return expansion
 
     @classmethod
-    def of_stored(cls, cells: Fields, names: Names, message_keys: Iterable[Iterable[str]]) -> "Expansion":
+    def of_stored(cls, cells: Fields, names: Names, message_keys: Iterable[Iterable[str]]) -> Expansion:
         """A column of the thread's that its messages have too is renamed."""
         as_text = is_text(cells.pop(names.get("messages") or names["content"]))
         thread_id = cells.pop(names.get("thread_id") or names.get("id", NO_COLUMN), ABSENT)

@@ -218,7 +218,7 @@ class ThreadRows(Shape):
             self._expansions = {row: expansion}
         return self._expansions[row]
 
-    def after_folding(self, *folds: Any) -> "ThreadRows":
+    def after_folding(self, *folds: Any) -> ThreadRows:
         shape = super().after_folding(*folds)
         shape._expansions = {}
         return shape
