@@ -112,3 +112,9 @@ def test_repeated_ids_and_hidden_branches_are_listed_and_do_not_fail_it(tmp_path
     assert (
         named(verify(migrate(tmp_path / "in", tmp_path / "mended", "--placeholders")), "hidden_message") == []
     )
+
+
+def test_a_spaced_cell_with_a_number_too_long_to_parse(tmp_path):
+    source = write_jsonl(tmp_path / "in.jsonl", [message_row("a", extra="HERE")])
+    source.write_text(source.read_text().replace('"HERE"', f'{{"n": {"9" * 5000}}}'))
+    assert verify(migrate(source, tmp_path / "out", "--output-format=parquet"))["faults"] == {}

@@ -240,3 +240,32 @@ def test_the_cases_through_the_command(target, migrated):
 )
 def test_a_content_column_that_holds_no_message_is_named_as_the_cause(tmp_path, row, advice, flags):
     assert advice in refusal(write_jsonl(tmp_path / "in.jsonl", [row]), *flags)
+
+
+@pytest.mark.parametrize("place", [0, 2])
+@pytest.mark.parametrize(
+    ("cells", "stray"),
+    [
+        ({"message": text_message("Hi")}, "content"),
+        ({"role": "user", "message": "Hi"}, "content"),
+        ({"role": "user", "message": "Hi"}, "parts"),
+        ({"messages": [text_message("Hi")]}, "message"),
+    ],
+)
+def test_a_key_that_one_row_has_does_not_hide_the_messages_of_the_others(cells, stray, place, migrated):
+    rows = [{"id": f"m{n}", "thread_id": f"t{n}", **cells} for n in range(4)]
+    others = migrated(rows[:place] + rows[place + 1 :]).rows()
+    rows[place] |= {stray: "x"}
+    assert [row for row in migrated(rows, "--overwrite").rows() if stray not in row] == others
+
+
+def test_a_spread_row_among_others_gives_them_no_role(migrated):
+    rows = [message_row("a"), {"id": "b", "thread_id": "t1", **text_message("Hi")}]
+    assert ["role" in row for row in migrated(rows).rows()] == [False, True]
+
+
+@pytest.mark.parametrize("neighbour", ["2026-01-01T00:00:00Z", 1767225600])
+def test_a_time_past_the_year_9999_is_unknown_whatever_its_neighbours(neighbour, migrated):
+    rows = [message_row("a", created_at=neighbour), message_row("b", created_at="9999-12-31T23:59:59-23:00")]
+    (thread,) = migrated(rows).rows("threads")
+    assert thread["last_message_at"] == "2026-01-01T00:00:00.000000Z"

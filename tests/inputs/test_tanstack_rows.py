@@ -6,6 +6,7 @@ import random
 import pyarrow as pa
 import pytest
 
+from tests.checks.verdict import verify
 from tests.formats.samples import TANSTACK, clean
 from tests.inputs.samples import ROWS, SMALL_PIECES, as_csv, as_table, save, save_parquet
 from tests.support import message_row, migrate, write_jsonl
@@ -177,3 +178,54 @@ def test_each_message_is_read_once_though_one_needs_its_thread(tmp_path, monkeyp
     output = migrate(write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out", "--block-bytes=500")
     assert sorted(read) == [row["id"] for row in others]
     assert [row["id"] for row in output.rows()] == [row["id"] for row in rows if row["id"] != "t1-2"]
+
+
+def test_a_result_before_its_call_leaves_its_child_the_parent_that_it_had(tmp_path):
+    _, call, result, answer = message_rows(THREAD)
+    rows = [result | {"parent_id": "earlier"}, answer, call | {"parent_id": "t1-3", "height": 4}]
+    output = migrate(write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out")
+    assert chain(output) == [("t1-1", "t1-3"), ("t1-3", "earlier")]
+    assert verify(output)["faults"] == {}
+
+
+def test_a_call_that_is_the_child_of_its_own_result_gets_no_parent(tmp_path):
+    _, call, result, _ = message_rows(THREAD)
+    output = migrate(
+        write_jsonl(tmp_path / "in.jsonl", [call | {"parent_id": "t1-2"}, result]), tmp_path / "out"
+    )
+    assert chain(output) == [("t1-1", None)]
+    assert verify(output)["faults"] == {}
+
+
+def test_the_latest_version_of_a_folded_row_decides_its_childs_parent(tmp_path):
+    rows = message_rows(THREAD)
+    earlier = rows[2] | {"parent_id": "t1-0", "height": 9, "updated_at": 1}
+    rows[2] |= {"parent_id": "t1-9", "updated_at": 2}
+    between = message_rows([{"id": "t1-9", "role": "user", "content": "And?"}])[0] | {"height": 2}
+    output = migrate(write_jsonl(tmp_path / "in.jsonl", [*rows, between, earlier]), tmp_path / "out")
+    assert ("t1-3", "t1-9") in chain(output)
+    assert verify(output)["faults"] == {}
+
+
+def test_of_two_equal_files_the_one_whose_rows_were_folded_as_the_latest_is_kept(tmp_path):
+    call, result = (row | {"height": 0, "parent_id": None} for row in message_rows(THREAD)[1:3])
+    for name, rows in {
+        "a": [call, result],
+        "b": [call | {"id": "other"}, result],
+        "c": [call, result],
+    }.items():
+        write_jsonl(tmp_path / f"in/{name}.jsonl", rows)
+    output = migrate(tmp_path / "in", tmp_path / "out")
+    assert [source["path"][-7:] for source in output.manifest["inputs"]] == ["b.jsonl", "c.jsonl"]
+    assert verify(output)["faults"] == {}
+
+
+@pytest.mark.parametrize("output_format", ["jsonl", "parquet"])
+@pytest.mark.parametrize("spelling", ["1.10", "1e+308", "1e999"])
+def test_an_id_that_is_a_fraction_keeps_its_spelling(spelling, output_format, tmp_path):
+    _, call, result, _ = message_rows(THREAD)
+    source = write_jsonl(tmp_path / "in.jsonl", [call, result])
+    source.write_text(source.read_text().replace('"t1-1"', spelling))
+    output = migrate(source, tmp_path / "out", "--output-format", output_format)
+    assert f'"folded_into":{spelling},' in next(output.path.glob("folded/*")).read_text()
+    assert verify(output)["faults"] == {}

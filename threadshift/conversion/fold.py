@@ -204,7 +204,7 @@ class _Fold:
 
     def _adopt_children(self) -> None:
         """The child of a folded message takes the nearest ancestor that is still a message."""
-        adopters: dict[object, Conversion | None] = {}
+        adopters: dict[object, object] = {}  # From a folded message's id to its children's new parent id.
         kept = {each.row_id for each in self._thread if not each.folded_into}
         for conversion in self._thread:
             if (
@@ -214,9 +214,7 @@ class _Fold:
             ):
                 self._adopt(conversion, kept, adopters)
 
-    def _adopt(
-        self, orphan: Conversion, kept: set[object], adopters: dict[object, Conversion | None]
-    ) -> None:
+    def _adopt(self, orphan: Conversion, kept: set[object], adopters: dict[object, object]) -> None:
         path: list[Conversion] = []
         parent_id: object = orphan.parent_id
         while parent_id in self._positions and parent_id not in kept and parent_id not in adopters:
@@ -224,17 +222,16 @@ class _Fold:
             path.append(self._thread[self._positions[parent_id]])
             parent_id = path[-1].parent_id
         if parent_id in adopters:
-            adopter = adopters[parent_id]
+            parent_id = adopters[parent_id]
         elif not path:
             return
-        elif parent_id is not None and parent_id in kept:
-            adopter = self._thread[self._positions[parent_id]]
-        else:  # The chain ends here, so the absorbing message stands in, unless it lies below.
+        elif parent_id is None or parent_id not in kept:
+            # The chain ends here, so the absorbing message stands in, unless it lies below.
             target = path[-1].folded_into
-            is_above = target and self._positions[target.row_id] < self._positions[path[-1].row_id]
-            adopter = target if is_above else None
-        adopters.update((folded.row_id, adopter) for folded in path)
-        orphan.is_adopted, orphan.adopter = True, None if adopter is orphan else adopter
+            if target and self._positions[target.row_id] < self._positions[path[-1].row_id]:
+                parent_id = target.row_id
+        adopters.update((folded.row_id, parent_id) for folded in path)
+        orphan.is_adopted, orphan.adopter_id = True, None if parent_id == orphan.row_id else parent_id
 
 
 def _position(call: _Call) -> int:

@@ -33,7 +33,7 @@ def _parents(thread: list[Conversion], rows: list[Conversion]) -> list[int]:
     positions: dict[object, int] = {
         each.row_id: at for at, each in enumerate(rows) if each.row_id is not None
     }
-    wanted = (each.adopter and each.adopter.row_id if each.is_adopted else each.parent_id for each in rows)
+    wanted = (each.adopter_id if each.is_adopted else each.parent_id for each in rows)
     return [positions.get(parent_id, -1) for parent_id in wanted]
 
 

@@ -19,14 +19,13 @@ from threadshift.model.errors import JobError
 from threadshift.model.rawjson import BRACE, NULL, decode_raw, encode, is_list, is_object, items_of, text_of
 from threadshift.state.folder import Folder
 from threadshift.state.manifest import Manifest
-from threadshift.steps.dead_letters import DeadLetter
+from threadshift.steps.dead_letters import DeadLetter, letter_decoder
 from threadshift.tables.json_rows import first_bytes
 from threadshift.tables.values import as_text
 
 _EXPORT_NAME = re.compile(r"round-[0-9]+-[0-9a-f]{8}-[0-9]+-[0-9]+")
 _PLACEHOLDER = b"__placeholder"
 _JOINED_AT_ONCE = 2000
-_decode_letters = msgspec.json.Decoder(DeadLetter).decode_lines
 
 
 class Result(Struct, gc=False):
@@ -98,7 +97,7 @@ class Results:
     def _letters(self, paths: Iterable[str]) -> Iterator[DeadLetter]:
         for path in sorted(paths):
             try:
-                yield from _decode_letters(self._folder.read(path))
+                yield from letter_decoder.decode_lines(self._folder.read(path))
             except ValueError, RecursionError:
                 raise JobError("holds a line that is not a dead letter", self._folder.path(path)) from None
 

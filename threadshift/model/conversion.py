@@ -100,8 +100,8 @@ class Conversion(Struct, gc=False):
     trace: str | None = None  # What decides whether its thread can go on: see `conversion.next_turn`.
     error: ConversionError | None = None
     folded_into: Conversion | None = None
-    is_adopted: bool = False  # Whether its parent was folded, so that `adopter` is its parent now.
-    adopter: Conversion | None = None
+    is_adopted: bool = False  # Whether its parent was folded, so that `adopter_id` is its parent now.
+    adopter_id: object = None
 
     def afresh(self, tag: str) -> Conversion:
         return Conversion(tag, self.source, self.row_id, self.is_tagged, self.home, self.parent_id)

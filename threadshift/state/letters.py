@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-import msgspec
 from msgspec.structs import replace
 
 from threadshift.files.checksum import checksum_of
@@ -12,7 +11,7 @@ from threadshift.model.counts import Counts, total
 from threadshift.model.rawjson import encode
 from threadshift.state.folder import SUPERSEDED, Folder
 from threadshift.state.ledger import Entry, Receipt
-from threadshift.steps.dead_letters import DeadLetter, is_edited, row_checksum_in
+from threadshift.steps.dead_letters import DeadLetter, is_edited, letter_decoder, row_checksum_in
 from threadshift.steps.pack import known_format
 
 Line = tuple[bytes, DeadLetter | None]
@@ -25,7 +24,7 @@ def parse_letters(data: bytes) -> list[Line]:
 
 def _parse(line: bytes) -> DeadLetter | None:
     try:
-        return msgspec.json.decode(line, type=DeadLetter)
+        return letter_decoder.decode(line)
     except ValueError, RecursionError:
         return None
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Raw, Struct, UnsetType, json
 
 from threadshift.files.checksum import checksum_of
 from threadshift.model.errors import ConversionError, Reason
@@ -34,6 +34,10 @@ class DeadLetter(Struct, kw_only=True, gc=False):
     @property
     def origin(self) -> Origin:
         return Origin(self.source, self.position, self.id, self.key or None)
+
+
+# Fractions stay raw, since an id is known by its spelling.
+letter_decoder = json.Decoder(DeadLetter, float_hook=Raw)
 
 
 def _row_checksum(row: bytes) -> str:

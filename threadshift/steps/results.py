@@ -55,7 +55,7 @@ class Results(Struct):
                 if conversion.findings:
                     self.findings[index] = conversion.findings
                 if conversion.is_adopted:
-                    self.parents[index] = conversion.adopter and conversion.adopter.row_id
+                    self.parents[index] = conversion.adopter_id
                 if makes_text:
                     self._record_text(index, conversion, options)
             elif conversion.error:

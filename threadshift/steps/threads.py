@@ -115,7 +115,7 @@ def _convert_versions(
         if not conversion.folded_into and row[PARENT:] != rows[newest][PARENT:]:
             earlier = _convert([row, *take(rows, absorbed[row[ID]])], options)[0]
             if row[PARENT] == rows[newest][PARENT]:
-                earlier.is_adopted, earlier.adopter = conversion.is_adopted, conversion.adopter
+                earlier.is_adopted, earlier.adopter_id = conversion.is_adopted, conversion.adopter_id
             conversion = earlier
         yield [index], [conversion]
 

@@ -98,7 +98,7 @@ def _typed(cells: list[Raw], wanted: pa.DataType | None, is_id: bool) -> pa.Arra
         for kind in (kind for kind in (wanted, fractions) if kind is not None):
             with suppress(*DOES_NOT_FIT):
                 column = column_like(values, kind)
-                if pa.types.is_timestamp(kind) or _holds_exactly(column, text):
+                if pa.types.is_timestamp(kind) or _holds_exactly(column, text, is_id):
                     return column
         if kinds in _SCALAR_TYPES:
             return pa.array(values, _SCALAR_TYPES[kinds])
@@ -107,8 +107,12 @@ def _typed(cells: list[Raw], wanted: pa.DataType | None, is_id: bool) -> pa.Arra
     return _json_column(cells)
 
 
-def _holds_exactly(column: pa.Array, text: bytes) -> bool:
-    return bool(_decode_decimals(b"[%b]" % b",".join(json_texts(column))) == _decode_decimals(text))
+def _holds_exactly(column: pa.Array, text: bytes, is_id: bool) -> bool:
+    """An id is known by its spelling, and any other number by its value."""
+    held = b"[%b]" % b",".join(json_texts(column))
+    if is_id and pa.types.is_floating(column.type):
+        return as_texts(rawjson.decode_exact(held)) == as_texts(rawjson.decode_exact(text))
+    return bool(_decode_decimals(held) == _decode_decimals(text))
 
 
 def _json_column(cells: list[Raw]) -> pa.Array:

@@ -16,7 +16,15 @@ from msgspec.structs import astuple
 from threadshift.model import rawjson
 from threadshift.model.errors import ConversionError, Reason
 from threadshift.model.rawjson import ABSENT, NULL, QUOTE, Fields, head
-from threadshift.tables.columns import SPREAD_ROLES, Names, Overrides, other_columns, resolve
+from threadshift.tables.columns import (
+    HOLDERS,
+    SPREAD_ROLES,
+    Names,
+    Overrides,
+    other_columns,
+    plain_name,
+    resolve,
+)
 from threadshift.tables.limits import may_break_limits
 from threadshift.tables.rows import Cells, Changes, Rows, cells_of, decode_each, take
 
@@ -68,10 +76,32 @@ class JsonRows(Rows):
         for index in self.errors:
             readable[index] = b""
         self._rows = decode_each(decode, readable, self._read_stray)
+        self._columns = self._transposed()
+        if hidden := self._held_elsewhere():
+            for index in hidden:
+                self._rows[index] = self._read_stray(index)
+            self._columns = self._transposed()
         self._roles = set(self.names).union(*(names for _, names in self._strays.values()))
-        self._columns = dict(
-            zip(self._shape.__struct_fields__, zip(*map(astuple, self._rows), strict=True), strict=False)
-        )
+
+    def _transposed(self) -> dict[str, tuple[Any, ...]]:
+        columns = zip(*map(astuple, self._rows), strict=True)
+        return dict(zip(self._shape.__struct_fields__, columns, strict=False))
+
+    def _held_elsewhere(self) -> list[int]:
+        """Rows whose message is under a key that one of the other rows' keys outranks."""
+        holder = next(iter(HOLDERS & self._columns.keys()), None)
+        if holder is None or all(self._columns[holder]):
+            return []
+
+        def has_own_holder(index: int) -> bool:
+            names = resolve(tuple(self.fields(index)), self._overrides)
+            if holder == "parts" and plain_name(names.get("content", "")) == "content":
+                return False  # A row from before its table had `parts`.
+            return not HOLDERS.isdisjoint(names)
+
+        unread = self.errors.keys() | self._strays.keys()
+        lacking = (index for index, cell in enumerate(self._columns[holder]) if not cell)
+        return [index for index in lacking if index not in unread and has_own_holder(index)]
 
     def __getstate__(self) -> dict[str, Any]:
         # The row struct is made at run time, so a runner that ships a block ships its lines.
@@ -186,7 +216,7 @@ class JsonRows(Rows):
         changes = {role: self._as_stored(role, values) for role, values in changes.items()}
         rows = list(self._rows)
         for role, values in changes.items():
-            if role in self.names:
+            if role in self.names and (role != "role" or "parts" in self.names):
                 deque(map(setattr, rows, repeat(role), values), maxlen=0)
         unusual = set(self._strays)
         if "metadata" in changes and "metadata" not in self.names:

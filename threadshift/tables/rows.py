@@ -13,7 +13,7 @@ from threadshift.model.findings import Finding
 from threadshift.model.rawjson import NULL, Fields, unwrap
 from threadshift.tables.columns import Names
 
-# New values by role, one for each row. UNSET leaves a `metadata` cell as it is.
+# New values by role, one for each row. UNSET leaves a `role` or `metadata` cell as it is.
 Changes = dict[str, list[Any]]
 # A row's column names, and values that encode as JSON. An absent one is UNSET or ABSENT.
 Cells = tuple[tuple[str, ...], tuple[Any, ...]]

@@ -74,7 +74,10 @@ def time_column(values: list[Any]) -> pa.Array:
         for kind in (TIMESTAMP, pa.timestamp("us")):
             with suppress(pa.ArrowInvalid):
                 (texts.drop_null() if texts.null_count else texts)[:1].cast(kind)
-                return texts.cast(kind).cast(TIMESTAMP)
+                times = texts.cast(kind).cast(TIMESTAMP)
+                counts = times.view(pa.int64()).fill_null(0).to_numpy()
+                if counts.min(initial=0) >= _FIRST and counts.max(initial=0) <= _LAST:
+                    return times
     return pa.array(list(map(as_microseconds, values)), TIMESTAMP)
 
 

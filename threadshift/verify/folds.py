@@ -66,11 +66,15 @@ def _verdicts(thread: list[ThreadRow], settings: Settings) -> list[Verdict]:
     )
 
 
+def _by_version(thread: list[ThreadRow]) -> list[ThreadRow]:
+    return sorted(thread, key=lambda row: row.version)
+
+
 def _check_versions(thread: list[ThreadRow], settings: Settings) -> list[Verdict]:
     """A thread is made of its latest versions. An earlier one is checked with the rows folded into it."""
     if len({row.id for row in thread}) == len(thread):
         return check_thread([row.turn() for row in thread], settings)
-    latest = {row.id: row for row in sorted(thread, key=lambda row: row.version)}
+    latest = {row.id: row for row in _by_version(thread)}
     current = [row for row in thread if latest[row.id] is row]
     found = check_thread([row.turn() for row in current], settings)
     by_id = {row.id: verdict for row, verdict in zip(current, found, strict=True)}
@@ -92,13 +96,14 @@ def _check_versions(thread: list[ThreadRow], settings: Settings) -> list[Verdict
 
 def _check_parents(thread: list[ThreadRow], evidence: Evidence) -> None:
     """Only the child of a folded row may get another parent: the row that absorbed it, or one above."""
-    folded = {row.id: row for row in thread if row.folded_into is not None}
+    folded = {row.id: row for row in _by_version(thread) if row.folded_into is not None}
     allowed: dict[str | None, set[str | None]] = {}
     for row in thread:
         if row.parent_id != row.new_parent_id:
             if row.parent_id not in allowed:
                 allowed[row.parent_id] = _stand_ins(row.parent_id, folded)
-            if row.new_parent_id not in allowed[row.parent_id]:
+            # A row that would be its own parent gets none.
+            if not {row.new_parent_id, row.new_parent_id or row.id} & allowed[row.parent_id]:
                 evidence.add(Fault.CHANGED_COLUMN, row.where, row.id, "its parent")
     made = _on_cycle({row.id: row.new_parent_id for row in thread if row.result})
     if made and not _on_cycle({row.id: row.parent_id for row in thread}):

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-import msgspec
 from msgspec import Raw
 
 from threadshift.model.errors import ConversionError, Reason
@@ -16,6 +15,7 @@ from threadshift.steps.dead_letters import (
     DeadLetter,
     is_edited,
     keys_of,
+    letter_decoder,
     position_of,
     row_checksum_in,
     row_of,
@@ -32,7 +32,7 @@ def read_letters(folder: Folder, name: str, evidence: Evidence) -> Iterator[Dead
     for line in folder.read(name).split(b"\n") if folder.stat(name) else ():
         try:
             if line.strip():
-                yield msgspec.json.decode(line, type=DeadLetter)
+                yield letter_decoder.decode(line)
         except ValueError, RecursionError:
             evidence.add(Fault.CHANGED_FILE, name, None, "holds a line that is not a letter")
 

@@ -13,6 +13,7 @@ from msgspec import Raw, ValidationError
 from threadshift.model.rawjson import (
     ABSENT,
     EMPTY_OBJECT,
+    compact,
     fields_of,
     is_object,
     is_text,
@@ -33,7 +34,7 @@ def same_json(before: Raw, after: Raw) -> bool:
     with suppress(ValidationError):
         first, second = _decode_digits(before), _decode_digits(after)
         return bool(first == second and _typed(first) == _typed(second))
-    return False
+    return compact(before) == compact(after)  # One holds an integer longer than Python will parse.
 
 
 def _typed(value: Any) -> Any:

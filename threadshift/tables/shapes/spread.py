@@ -83,7 +83,6 @@ def _new_files(attachments: Raw, parts: list[Raw]) -> list[Raw]:
 def scatter(rows: Rows, contents: list[Any]) -> Changes:
     """The columns that hold these converted messages."""
     changes: Changes = {"role": [], "parts": [], "metadata": []}
-    roles = list(map(text_of, rows.cells_in("role")))
     for index, content in enumerate(contents):
         names = rows.names_of(index)
         message = decode_fields(encode(content)) if content is not None and "parts" in names else {}
@@ -91,7 +90,7 @@ def scatter(rows: Rows, contents: list[Any]) -> Changes:
             raise UsageError(
                 "some rows have role and parts columns, which cannot hold the format that --to names"
             )
-        changes["role"].append(text_of(message.get("role", ABSENT)) or roles[index])
+        changes["role"].append(text_of(message.get("role", ABSENT)) or UNSET)
         changes["parts"].append(message.get("parts"))
         changes["metadata"].append(message.get("metadata", None if "metadata" in names else UNSET))
     return changes
