@@ -58,7 +58,7 @@ def _on_beam(source, output, convert):
         )
         _ = convert(rows) | beam.ParDo(Write())
 
-    run_locally(build, os.cpu_count(), [])
+    run_locally(build, os.process_cpu_count(), [])
 
 
 def per_row_beam(source, output):
@@ -99,7 +99,7 @@ def rewrite_parquet(source, output):
     def rewrite(group):
         pq.write_table(pq.ParquetFile(source).read_row_group(group), f"{output}/{group}.parquet")
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         list(pool.map(rewrite, range(pq.ParquetFile(source).num_row_groups)))
 
 

@@ -5,7 +5,7 @@ ARG BEAM_VERSION=2.79.0
 ARG PYTHON_VERSION=3.14
 
 # Only the launcher's program is taken from this image, so its Python does not matter.
-FROM gcr.io/dataflow-templates-base/python311-template-launcher-base:latest AS launcher
+FROM gcr.io/dataflow-templates-base/python314-template-launcher-base:latest AS launcher
 
 # Workers start through this image's entry point, so it stays as it is.
 FROM apache/beam_python${PYTHON_VERSION}_sdk:${BEAM_VERSION}

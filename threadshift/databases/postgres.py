@@ -226,7 +226,7 @@ class Postgres(Database):
                     work(second)
 
             assisting = None
-            if stretches[1:] and (os.cpu_count() or 1) > 1:
+            if stretches[1:] and (os.process_cpu_count() or 1) > 1:
                 snapshot = connection.exec_driver_sql("SELECT pg_export_snapshot()").scalar_one()
                 assisting = helper.submit(assist, snapshot)
             work(connection)
