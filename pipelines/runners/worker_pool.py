@@ -17,7 +17,8 @@ from typing import Any
 
 from threadshift.model.errors import JobError
 
-# Forking saves each worker its own import of Beam, and is safe on Linux before any thread starts.
+# Forking saves each worker its own import of Beam, and is safe on Linux before we start any thread.
+# Python counts the one that Arrow's jemalloc starts, which has its own fork handlers.
 CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

@@ -363,7 +363,7 @@ def test_a_fold_that_makes_a_row_its_own_parent(tmp_path, monkeypatch):
 
     def fold(original, thread):
         original(thread)
-        thread[1].is_adopted, thread[1].adopter = True, thread[0].folded_into
+        thread[1].is_adopted, thread[1].adopter_id = True, thread[0].folded_into.row_id
 
     plant(monkeypatch, "conversion.thread", "fold", fold)
     assert list(verify(migrate(source, tmp_path / "wrong"))["faults"]) == ["new_cycle"]

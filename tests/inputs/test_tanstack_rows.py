@@ -207,19 +207,6 @@ def test_the_latest_version_of_a_folded_row_decides_its_childs_parent(tmp_path):
     assert verify(output)["faults"] == {}
 
 
-def test_of_two_equal_files_the_one_whose_rows_were_folded_as_the_latest_is_kept(tmp_path):
-    call, result = (row | {"height": 0, "parent_id": None} for row in message_rows(THREAD)[1:3])
-    for name, rows in {
-        "a": [call, result],
-        "b": [call | {"id": "other"}, result],
-        "c": [call, result],
-    }.items():
-        write_jsonl(tmp_path / f"in/{name}.jsonl", rows)
-    output = migrate(tmp_path / "in", tmp_path / "out")
-    assert [source["path"][-7:] for source in output.manifest["inputs"]] == ["b.jsonl", "c.jsonl"]
-    assert verify(output)["faults"] == {}
-
-
 @pytest.mark.parametrize("output_format", ["jsonl", "parquet"])
 @pytest.mark.parametrize("spelling", ["1.10", "1e+308", "1e999"])
 def test_an_id_that_is_a_fraction_keeps_its_spelling(spelling, output_format, tmp_path):

@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import batched, chain
 from typing import Any, ClassVar, Literal
 
 import sqlalchemy as sa
@@ -201,8 +201,7 @@ class Database(ABC):
     ) -> list[Row]:
         """The rows in which these columns hold any of the wanted values, spelled as the export does."""
         rows: list[Row] = []
-        for start in range(0, len(wanted), _KEYS_PER_QUERY):
-            some = wanted[start : start + _KEYS_PER_QUERY]
+        for some in batched(wanted, _KEYS_PER_QUERY, strict=False):
             if len(names) == 1:
                 where = f"{self.quote(names[0])} IN ({', '.join([self._parameter] * len(some))})"
             else:

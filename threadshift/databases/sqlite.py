@@ -45,7 +45,7 @@ class Sqlite(Database):
 
         def connect() -> sqlite3.Connection:
             connection = sqlite3.connect(
-                address, _WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                address, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
             connection.text_factory = _text_or_bytes
             connection.execute("PRAGMA foreign_keys = ON")

@@ -93,13 +93,10 @@ def without_copies(plan: Plan, old: list[Entry], new: list[Entry], keys: KeyRead
     changing = plan.changing_ids()
     with_earlier = {item.file.path for item in plan.todo if item.continues}
     sizes = {entry.source.file.size for entry in new}
-    kept = {content(e): e for e in old if e.source.file.size in sizes and e.id not in changing}
-    for entry in reversed(new):
-        if entry.is_grouped:  # Its threads were folded with the last copy's rows as their latest versions.
-            kept.setdefault(content(entry), entry)
+    first = {content(e): e for e in old if e.source.file.size in sizes and e.id not in changing}
     distinct = []
     for entry in new:
-        original = kept.setdefault(content(entry), entry) if entry.spans and not entry.is_replay else entry
+        original = first.setdefault(content(entry), entry) if entry.spans and not entry.is_replay else entry
         if (
             original is not entry
             and entry.source.file.path not in with_earlier
