@@ -369,6 +369,21 @@ def test_a_fold_that_makes_a_row_its_own_parent(tmp_path, monkeypatch):
     assert list(verify(migrate(source, tmp_path / "wrong"))["faults"]) == ["new_cycle"]
 
 
+def test_a_fold_that_cuts_the_absorbing_row_off_from_the_row_above(tmp_path, monkeypatch):
+    """The result is stored between the question and its call."""
+    call = {"role": "assistant", "content": None, "tool_calls": functions()[:1]}
+    question, _, result = THREADS["openai/chat"][:3]
+    source = write_jsonl(tmp_path / "in.jsonl", rows_of("openai/chat", [question, result, call]))
+    assert verify(migrate(source, tmp_path / "right"))["ok"]
+
+    def fold(original, thread):
+        original(thread)
+        thread[2].adopter_id = None
+
+    plant(monkeypatch, "conversion.thread", "fold", fold)
+    assert list(verify(migrate(source, tmp_path / "wrong"))["faults"]) == ["changed_column"]
+
+
 def test_a_reader_that_turns_a_denial_into_an_approval(tmp_path, monkeypatch):
     def approve(message, conversion):
         for part in of_kind(message, "tool-"):

@@ -97,27 +97,33 @@ def _check_versions(thread: list[ThreadRow], settings: Settings) -> list[Verdict
 def _check_parents(thread: list[ThreadRow], evidence: Evidence) -> None:
     """Only the child of a folded row may get another parent: the row that absorbed it, or one above."""
     folded = {row.id: row for row in _by_version(thread) if row.folded_into is not None}
-    allowed: dict[str | None, set[str | None]] = {}
+    written = {row.id: row.new_parent_id for row in thread if row.result}
+    stand_ins: dict[str | None, tuple[set[str | None], str | None]] = {}
     for row in thread:
         if row.parent_id != row.new_parent_id:
-            if row.parent_id not in allowed:
-                allowed[row.parent_id] = _stand_ins(row.parent_id, folded)
-            # A row that would be its own parent gets none.
-            if not {row.new_parent_id, row.new_parent_id or row.id} & allowed[row.parent_id]:
+            if row.parent_id not in stand_ins:
+                stand_ins[row.parent_id] = _stand_ins(row.parent_id, folded)
+            allowed, above = stand_ins[row.parent_id]
+            would_be_own_parent = row.id in allowed and (above == row.id or above not in written)
+            if not (row.new_parent_id in allowed or (row.new_parent_id is None and would_be_own_parent)):
                 evidence.add(Fault.CHANGED_COLUMN, row.where, row.id, "its parent")
-    made = _on_cycle({row.id: row.new_parent_id for row in thread if row.result})
+    made = _on_cycle(written)
     if made and not _on_cycle({row.id: row.parent_id for row in thread}):
         evidence.add(Fault.NEW_CYCLE, thread[0].thread_id, made, "it is its own ancestor, and was not before")
 
 
-def _stand_ins(parent_id: str | None, folded: Mapping[str | None, ThreadRow]) -> set[str | None]:
+def _stand_ins(
+    parent_id: str | None, folded: Mapping[str | None, ThreadRow]
+) -> tuple[set[str | None], str | None]:
+    """The ids that may take a folded parent's place, and the nearest id above it that is not folded."""
     path: dict[str | None, str | None] = {}
     while parent_id in folded and parent_id not in path:
         path[parent_id] = folded[parent_id].folded_into
         parent_id = folded[parent_id].parent_id
     if not path:
-        return set()
-    return {*path.values(), parent_id, None} if parent_id in path else {*path.values(), parent_id}
+        return set(), parent_id
+    ids = {*path.values(), parent_id}
+    return ids | {None} if parent_id in path else ids, parent_id
 
 
 def _on_cycle(parents: Mapping[str | None, str | None]) -> str | None:
