@@ -21,7 +21,7 @@ class PickledList[T](list[T]):
     """Beam pickles a plain list item by item, which is slow for one with a record for each of many files."""
 
 
-class Written(Struct):
+class TaskReceipts(Struct):
     """A task's receipts, which travel as one element."""
 
     entries: list[Entry]
@@ -49,7 +49,7 @@ def _restore_record(kind: type, data: bytes) -> Any:
 
 
 # These hold several structs for each input file, and pickle is slow at structs.
-for _record in (Plan, FileGroup, Written):
+for _record in (Plan, FileGroup, TaskReceipts):
     copyreg.pickle(_record, lambda value: (_restore_record, (type(value), msgpack.encode(value))))
 copyreg.pickle(Raw, lambda value: (_restore_raw, (bytes(value),)))
 for _kind in (RawBlock, Block, Packed):

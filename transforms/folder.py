@@ -14,7 +14,7 @@ from threadshift.state.folder import Folder
 from threadshift.state.ledger import row_count, saved_stats
 from threadshift.state.update import update_ledger
 from threadshift.telemetry.buckets import buckets_for
-from transforms.coders import Written
+from transforms.coders import TaskReceipts
 from transforms.stats import GroupStats, Request
 from transforms.step import Step
 
@@ -52,9 +52,9 @@ class UpdateLedger(Step[Job]):
         return gathered | "Update" >> beam.Map(_update_ledger, self.options).with_input_types(Any)
 
 
-def _update_ledger(gathered: list[plan.Plan | Written], job: Job) -> Request:
+def _update_ledger(gathered: list[plan.Plan | TaskReceipts], job: Job) -> Request:
     (planned,) = (item for item in gathered if isinstance(item, plan.Plan))
-    entries = [entry for item in gathered if isinstance(item, Written) for entry in item.entries]
+    entries = [entry for item in gathered if isinstance(item, TaskReceipts) for entry in item.entries]
     receipts = update_ledger(job, planned, entries).receipts()
     return buckets_for(row_count(receipts)), saved_stats(receipts, Folder(job.output))
 

@@ -14,7 +14,7 @@ from threadshift.state.writer import Writer
 from threadshift.steps.options import OutputOptions
 from threadshift.steps.pack import Packed, pack
 from transforms import progress
-from transforms.coders import Written
+from transforms.coders import TaskReceipts
 from transforms.step import Step, of_type
 
 
@@ -30,17 +30,17 @@ class _Write(beam.DoFn):
     def start_bundle(self) -> None:
         self._writer = Writer(self._job)
 
-    def process(self, block: Packed) -> list[Written]:
+    def process(self, block: Packed) -> list[TaskReceipts]:
         return _counted(self._writer.add(block))
 
     def finish_bundle(self) -> Iterator[Any]:
         yield from map(GlobalWindows.windowed_value, _counted(self._writer.flush()))
 
 
-def _counted(entries: list[Entry]) -> list[Written]:
+def _counted(entries: list[Entry]) -> list[TaskReceipts]:
     if entries:
         progress.add_rows(total(entry.receipts[0].counts for entry in entries))
-    return [Written(entries)] if entries else []
+    return [TaskReceipts(entries)] if entries else []
 
 
 class Write(Step[Job]):

@@ -43,7 +43,7 @@ class Increment:
     def _message(self, row: Row, changes: Changes) -> tuple[object, ...]:
         """Other columns are left out, since a trigger may have changed them when we wrote."""
         values = (changes[c.name] if c.name in changes else stored(row, c) for c in self._columns)
-        return key_of(row, self._table), *map(comparable, values, self._columns, strict=False)
+        return key_of(row, self._table), *map(comparable, values, self._columns, strict=True)
 
     def _known_states(self, results: Results) -> Iterator[object]:
         """Each row in doubt as it was last exported, and as `apply` would leave it."""
